@@ -34,10 +34,16 @@ struct Caps {
   int max_group_threads = 128;
   std::array<std::int64_t, 3> max_groups{65535, 65535, 65535};
   std::int64_t shared_bytes = 16384;  // in one group
+  /// How much of its results a thread can keep in registers before the API's compiler slows it.
+  int tile_bytes = 256;
 
   int subgroup_size = 1;
   int compute_units = 1;  // multiprocessors, or the host threads in use
   bool float64 = false;
+  /// The APIs let the error of `exp2` grow with its argument, but some hardware does better.
+  bool exact_exp2 = false;
+  /// Whether kernels take plain addresses, so that two arguments may be parts of one buffer.
+  bool has_addresses = false;
   /// Whether `Buffer::host_pointer` works and kernels have finished when `launch` returns.
   bool runs_on_host = false;
   /// The compute capability times ten where CUDA's intrinsics can be used, else 0.

@@ -20,7 +20,7 @@ CONFORMANCE(Buffer, StartsAsZerosAndChangesOnlyWhatIsAsked) {
 }
 
 CONFORMANCE(Buffer, TransfersOfManyMegabytesArriveWhole) {
-  std::vector<std::uint32_t> numbers(2'400'001);
+  std::vector<std::uint32_t> numbers(4'400'001);
   Buffer<std::uint32_t> buffer(std::ssize(numbers));
   buffer.fill(9);
   buffer.download(numbers);

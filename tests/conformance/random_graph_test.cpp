@@ -29,5 +29,21 @@ CONFORMANCE(RandomGraph, FusingFloatFunctionsChangesNoBit) {
   EXPECT_TRUE(equal(unfused, fused));
 }
 
+CONFORMANCE(RandomGraph, FusedProductsAndSumsKeepTheirGrouping) {
+  const Array x = upload(random({9, 44}, -4, 4));
+  const Array y = upload(random({9, 44}, 0.1, 2));
+  const auto chains = [&] {
+    return std::vector{x * x * y, -(x * y) * x, x * 0.3 * 1.7, x * sqrt(y),   x * rsqrt(y) * y,
+                       x / y * x, x + y + x,    x + 0.3 + 1.7, x * y + x * x, (x + y) - y};
+  };
+  std::vector<Tensor> fused;
+  for (const Array& chain : chains()) fused.push_back(download(chain));
+  const WithoutFusion scope;
+  for (std::size_t index = 0; const Array& chain : chains()) {
+    EXPECT_TRUE(equal(chain, fused[index])) << index;
+    ++index;
+  }
+}
+
 }  // namespace
 }  // namespace plait::test

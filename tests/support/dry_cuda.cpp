@@ -17,7 +17,8 @@ Device open_dry_cuda(int architecture,
   caps.shared_bytes = architecture >= 90 ? 232448 : 101376;
   caps.subgroup_size = 32;
   caps.compute_units = 132;
-  caps.float64 = true;
+  caps.tile_bytes = 512;
+  caps.float64 = caps.has_addresses = true;
   caps.cuda_architecture = nvrtc::nearest_architecture(architecture);
   const auto compile = [target = caps.cuda_architecture, compiled = std::move(compiled)](
                            const ir::Kernel& kernel, hal::Device::BinaryCache& cache) {

@@ -85,10 +85,11 @@ std::string GlslDialect::program(const NamedKernel& names, const std::string& bo
 }
 
 std::string GlslDialect::arguments(const NamedKernel& names, std::string_view layout) {
-  if (names.parameters.empty()) return {};
+  if (names.parameters.empty() && !options().reorders_products) return {};
   std::string block = text("layout({}) uniform Arguments {{\n", layout);
   for (std::size_t index = 0; const ir::Parameter& parameter : kernel().parameters)
     block += text("  {} {};\n", type({parameter.dtype}), names.parameters[index++]);
+  if (options().reorders_products) block += "  float pl_zero;  // Must be 0.\n";
   return block + "} arguments;\n";
 }
 
@@ -234,10 +235,12 @@ std::string GlslDialect::arithmetic(const Spelling& s) {
     case Op::min:
     case Op::max:
       if (!is_floating(dtype)) break;
-      return s.call(helper(text("pl_{}", op),
-                           text("{0} pl_{1}({0} a, {0} b) {{ return {2}(a) ? a : {2}(b) ? b : "
-                                "{1}(a, b); }}",
-                                type({dtype}), op, is_nan(dtype))));
+      // `mix` picks without the branches that `?:` may become.
+      return s.call(
+          helper(text("pl_{}", op),
+                 text("{0} pl_{1}({0} a, {0} b) {{ return mix(mix({1}(a, b), b, {2}(b)), a, "
+                      "{2}(a)); }}",
+                      type({dtype}), op, is_nan(dtype))));
     case Op::rem:
       // `%` is undefined for a negative operand.
       if (!is_signed_integer(dtype)) break;
@@ -255,6 +258,20 @@ std::string GlslDialect::arithmetic(const Spelling& s) {
 })"));
     case Op::count_leading_zeros: return text("uint(31 - {})", s.call("findMSB"));
     case Op::count_ones: return text("uint({})", s.call("bitCount"));
+    case Op::fast_exp2: return s.call("exp2");
+    case Op::sqrt:
+      // That compiler spells a root as a quotient, whose last bit depends on what follows it.
+      if (dtype != float32 || !options().reorders_products) break;
+      return s.call(helper("pl_sqrt", R"(float pl_sqrt(float x) {
+  precise float inverse_root = inversesqrt(x);
+  precise float root = fma(x, inverse_root, -arguments.pl_zero);
+  precise float better = fma(fma(-root, root, x), 0.5 * inverse_root, root);
+  return mix(sqrt(x), better, better > 0.0);
+})"));
+    case Op::mul:
+      // An addend that the compiler cannot see keeps the rounding, and costs a GPU nothing.
+      if (dtype != float32 || !options().reorders_products) break;
+      return text("fma({}, {}, -arguments.pl_zero)", s.bare[0], s.bare[1]);
     case Op::fast_reciprocal: return text("(1.0 / {})", s.operands[0]);
     case Op::is_nan: return s.call(is_nan(dtype));
     case Op::round: return s.call("roundEven");

@@ -31,6 +31,9 @@ class GlslDialect : public ShaderDialect {
   std::string shuffle(const Spelling& s);
   std::string is_nan(Dtype dtype);
   std::string arithmetic(const Spelling& s);
+  [[nodiscard]] std::size_t extra_argument_bytes() const override {
+    return options().reorders_products ? sizeof(float) : 0;
+  }
 };
 
 }  // namespace plait::codegen

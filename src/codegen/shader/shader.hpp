@@ -26,10 +26,14 @@ struct Shader {
 struct ShaderOptions {
   /// For GLSL: version 3.10 of GLSL ES in place of 4.30.
   bool embedded = false;
+  /// For GLSL: whether the compiler regroups products even where they are `precise`.
+  bool reorders_products = false;
   int subgroup_size = 1;
   std::int64_t shared_bytes = 16384;
   /// For a GPU that divides by multiplying with a reciprocal. See `ir::with_refined_division`.
   bool refines_division = false;
+  /// Whether the built-in can be `fast_exp2`. See `hal::Caps::exact_exp2`.
+  bool exact_exp2 = false;
   /// For WGSL, whose compilers may reorder sums: forbids that in users' kernels too, which makes
   /// their source harder to read. The library's kernels and math functions always forbid it.
   bool pins_arithmetic = false;

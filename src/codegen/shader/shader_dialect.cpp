@@ -30,7 +30,10 @@ void refuse_what_cannot_be_lowered(const ir::Kernel& kernel, const Lacks& lacks)
 
 ir::Kernel lowered(ir::Kernel kernel, const Lacks& lacks, const ShaderOptions& options) {
   if (lacks.contraction && kernel.attributes.may_contract) kernel = with_contractions(kernel);
-  kernel = lang::expand_math(kernel, [](Op op, Dtype) { return op != Op::fast_reciprocal; });
+  kernel = lang::expand_math(kernel, [&](Op op, Dtype dtype) {
+    return op != Op::fast_reciprocal &&
+           !(op == Op::fast_exp2 && dtype == float32 && options.exact_exp2);
+  });
   if (options.refines_division) kernel = with_refined_division(kernel);
   kernel = with_subgroup_size(without_zero_factors(kernel), options.subgroup_size);
   kernel = without_float_atomics(kernel);

@@ -252,6 +252,7 @@ class WgslDialect final : public ShaderDialect {
   return select(select({0}(a, b), b, {1}(b)), a, {1}(a));
 }})",
                                                      op, is_nan())));
+      case Op::fast_exp2: return s.call("exp2");
       case Op::fast_reciprocal:
         return s.call(helper("pl_reciprocal", "fn pl_reciprocal(x: f32) -> f32 { return 1 / x; }"));
       case Op::is_nan: return s.call(is_nan());

@@ -14,6 +14,7 @@ codegen::ShaderOptions shader_options(const hal::Caps& caps) {
   return {.subgroup_size = caps.subgroup_size,
           .shared_bytes = caps.shared_bytes,
           .refines_division = caps.kind != DeviceKind::software,
+          .exact_exp2 = caps.exact_exp2,
           .pins_arithmetic = true};
 }
 

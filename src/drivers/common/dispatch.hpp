@@ -25,6 +25,12 @@ void check_group_size(const ir::Kernel& kernel, const std::array<std::int64_t, 3
 /// Stands in where an API does not tell the number of multiprocessors.
 [[nodiscard]] int likely_compute_units(const hal::Caps& caps);
 
+/// For `Caps::exact_exp2`, by the vendor's PCI number: NVIDIA and AMD state a bound for the
+/// instruction.
+[[nodiscard]] constexpr bool has_exact_exp2(std::uint32_t vendor) {
+  return vendor == 0x10de || vendor == 0x1002;
+}
+
 /// Throws `DeviceLost` in a process that was forked after `generation` was read.
 void refuse_after_fork(unsigned generation, std::string_view backend);
 

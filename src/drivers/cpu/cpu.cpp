@@ -56,7 +56,7 @@ hal::Caps caps_for(Isa isa, int threads) {
   caps.subgroup_size = codegen::host_subgroup_size;
   caps.compute_units = threads;
   caps.float64 = true;
-  caps.runs_on_host = true;
+  caps.has_addresses = caps.runs_on_host = true;
   caps.architecture = to_string(isa);
   caps.features.unified_memory = true;
   return caps;

@@ -105,7 +105,8 @@ class Device final : public hal::Device {
     caps_.shared_bytes = attribute(DeviceAttribute::max_shared_memory_per_block_optin);
     caps_.subgroup_size = 32;
     caps_.compute_units = attribute(DeviceAttribute::multiprocessor_count);
-    caps_.float64 = true;
+    caps_.tile_bytes = 512;
+    caps_.float64 = caps_.has_addresses = true;
     const CudaArchitecture known = cuda_architecture(architecture_);
     caps_.architecture = known.name;
     caps_.features = known.features;

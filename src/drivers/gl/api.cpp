@@ -55,6 +55,13 @@ Api::Api(Flavour of) : flavour(of) {
     load(QueryCounter, "glQueryCounter" + suffix);
     load(GetQueryObjectui64v, "glGetQueryObjectui64v" + suffix);
   }
+  if (has("GL_EXT_memory_object_fd")) {
+    load(GetUnsignedBytei_v, "glGetUnsignedBytei_vEXT");
+    load(CreateMemoryObjects, "glCreateMemoryObjectsEXT");
+    load(DeleteMemoryObjects, "glDeleteMemoryObjectsEXT");
+    load(ImportMemoryFd, "glImportMemoryFdEXT");
+    load(BufferStorageMem, "glBufferStorageMemEXT");
+  }
 }
 
 bool Api::has(const std::string& extension) const { return extensions.contains(extension); }

@@ -16,6 +16,7 @@ struct Api {
   explicit Api(Flavour of);
 
   [[nodiscard]] bool has(const std::string& extension) const;
+  [[nodiscard]] bool is_nvidias() const { return string(GL_VENDOR).starts_with("NVIDIA"); }
   [[nodiscard]] std::string string(GLenum name) const;
   [[nodiscard]] std::int64_t integer(GLenum name) const;
   [[nodiscard]] std::int64_t integer(GLenum name, GLuint index) const;
@@ -57,6 +58,13 @@ struct Api {
   PFNGLBUFFERSTORAGEPROC BufferStorage = nullptr;
   PFNGLQUERYCOUNTERPROC QueryCounter = nullptr;
   PFNGLGETQUERYOBJECTUI64VPROC GetQueryObjectui64v = nullptr;
+  // Of `GL_EXT_memory_object_fd`, which <GL/glcorearb.h> leaves out.
+  void (*GetUnsignedBytei_v)(GLenum name, GLuint index, GLubyte* value) = nullptr;
+  void (*CreateMemoryObjects)(GLsizei count, GLuint* names) = nullptr;
+  void (*DeleteMemoryObjects)(GLsizei count, const GLuint* names) = nullptr;
+  void (*ImportMemoryFd)(GLuint memory, GLuint64 bytes, GLenum type, GLint descriptor) = nullptr;
+  void (*BufferStorageMem)(GLenum target, GLsizeiptr bytes, GLuint memory,
+                           GLuint64 offset) = nullptr;
 };
 
 }  // namespace plait::drivers::gl

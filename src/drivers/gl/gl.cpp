@@ -31,8 +31,7 @@ int subgroup_size(const Api& gl) {
   const bool shuffles = gl.has("GL_KHR_shader_subgroup") &&
                         (gl.integer(subgroup_features_khr) & subgroup_shuffle_bit_khr) != 0;
   // The extension does not promise that subgroups are full runs of adjacent threads; warps are.
-  const bool has_warps = gl.string(GL_VENDOR).starts_with("NVIDIA");
-  return shuffles && has_warps ? static_cast<int>(gl.integer(subgroup_size_khr)) : 1;
+  return shuffles && gl.is_nvidias() ? static_cast<int>(gl.integer(subgroup_size_khr)) : 1;
 }
 
 hal::Caps query_caps(const Api& gl) {
@@ -55,6 +54,7 @@ hal::Caps query_caps(const Api& gl) {
   }
   caps.shared_bytes = gl.integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE);
   caps.subgroup_size = subgroup_size(gl);
+  caps.exact_exp2 = gl.is_nvidias();
   caps.float64 =
       is_desktop && gl.integer(GL_MINOR_VERSION) >= 5 && gl.has("GL_ARB_gpu_shader_int64");
   caps.features = {.float16 = gl.has("GL_NV_gpu_shader5") || gl.has("GL_AMD_gpu_shader_half_float"),
@@ -75,6 +75,7 @@ class Device final : public hal::Device {
         drain_([this] { context_.call([](const Api& gl) { gl.Finish(); }); }) {
     context_.call([&](const Api& gl) {
       caps_ = query_caps(gl);
+      reorders_products_ = gl.is_nvidias();
       for (GLuint axis = 0; axis < 3; ++axis) {
         max_group_size_.at(axis) = gl.integer(GL_MAX_COMPUTE_WORK_GROUP_SIZE, axis);
       }
@@ -86,7 +87,7 @@ class Device final : public hal::Device {
   std::unique_ptr<hal::Buffer> allocate(std::size_t bytes) override {
     // A driver may accept any size, and only fail when the buffer is first used.
     if (bytes > caps_.memory_bytes) fail<OutOfMemory>("the device has less memory than that");
-    return std::make_unique<Buffer>(context_, bytes);
+    return std::make_unique<Buffer>(context_, pages_, bytes);
   }
 
   std::unique_ptr<hal::Queue> make_queue() override { return gl::make_queue(context_, caps_); }
@@ -97,12 +98,15 @@ class Device final : public hal::Device {
     check_group_size(kernel, max_group_size_, caps_);
     codegen::ShaderOptions options = shader_options(caps_);
     options.embedded = is_embedded_;
+    options.reorders_products = reorders_products_;
     return std::make_unique<Program>(context_, codegen::to_glsl(kernel, options), kernel.name);
   }
 
  private:
   Context context_;
+  LargePages pages_;
   bool is_embedded_;
+  bool reorders_products_ = false;
   hal::Caps caps_;
   std::array<std::int64_t, 3> max_group_size_{};
   AtExit drain_;

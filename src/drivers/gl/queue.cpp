@@ -219,11 +219,13 @@ class Queue final : public hal::Queue {
 
 }  // namespace
 
-Buffer::Buffer(Context& context, std::size_t bytes) : context_(context) {
+Buffer::Buffer(Context& context, LargePages& pages, std::size_t bytes) : context_(context) {
   context_.call([&](const Api& gl) {
     gl.check("earlier work");
     gl.GenBuffers(1, &name_);
     gl.BindBuffer(GL_COPY_WRITE_BUFFER, name_);
+    memory_ = pages.back(gl, bytes);
+    if (memory_ != 0) return;
     const auto size = static_cast<GLsizeiptr>(bytes);
     if (gl.BufferStorage != nullptr) {
       gl.BufferStorage(GL_COPY_WRITE_BUFFER, size, nullptr, 0);
@@ -239,7 +241,12 @@ Buffer::Buffer(Context& context, std::size_t bytes) : context_(context) {
 }
 
 Buffer::~Buffer() {
-  context_.discard([name = name_](const Api& gl) { gl.DeleteBuffers(1, &name); });
+  context_.discard([name = name_, memory = memory_](const Api& gl) {
+    gl.DeleteBuffers(1, &name);
+    if (memory == 0) return;
+    gl.Finish();  // Queued work may still use the memory.
+    gl.DeleteMemoryObjects(1, &memory);
+  });
 }
 
 Program::Program(Context& context, codegen::Shader source, std::string_view kernel_name)

@@ -4,13 +4,14 @@
 
 #include "codegen/shader/shader.hpp"
 #include "drivers/gl/context.hpp"
+#include "drivers/gl/large_pages.hpp"
 #include "hal/driver.hpp"
 
 namespace plait::drivers::gl {
 
 class Buffer final : public hal::Buffer {
  public:
-  Buffer(Context& context, std::size_t bytes);
+  Buffer(Context& context, LargePages& pages, std::size_t bytes);
   ~Buffer() override;
 
   [[nodiscard]] GLuint name() const { return name_; }
@@ -18,6 +19,7 @@ class Buffer final : public hal::Buffer {
  private:
   Context& context_;
   GLuint name_ = 0;
+  GLuint memory_ = 0;  // if it is imported
 };
 
 class Program final : public hal::Executable {

@@ -29,6 +29,7 @@ hal::Caps caps_for(const SimulateOptions& options, const hal::Caps* model) {
     caps.max_group_threads = std::min(model->max_group_threads, most_group_threads);
     caps.max_groups = model->max_groups;
     caps.shared_bytes = model->shared_bytes;
+    caps.tile_bytes = model->tile_bytes;
     caps.subgroup_size = model->subgroup_size;
     caps.float64 = model->float64;
     caps.matrix_products = model->matrix_products;
@@ -38,6 +39,7 @@ hal::Caps caps_for(const SimulateOptions& options, const hal::Caps* model) {
     caps.max_group_threads = most_group_threads;
     caps.max_groups[0] = (std::int64_t{1} << 31) - 1;
     caps.shared_bytes = 49152;
+    caps.tile_bytes = 512;
     caps.subgroup_size = 32;
     caps.float64 = true;
   } else if (options.limits == "webgpu") {

@@ -9,9 +9,6 @@
 namespace plait::drivers::vulkan {
 namespace {
 
-constexpr std::uint32_t nvidia = 0x10de;
-constexpr std::uint32_t amd = 0x1002;
-
 /// The structures of properties that matter here. Those of a missing extension stay zero.
 struct Properties {
   Properties(const InstanceApi& api, VkPhysicalDevice device, const Extensions& offered) {
@@ -120,6 +117,8 @@ hal::Caps caps_of(const Properties& device, const VkPhysicalDeviceMemoryProperti
         std::min<std::int64_t>(limits.maxComputeWorkGroupCount[axis], INT32_MAX);
   }
   caps.shared_bytes = limits.maxComputeSharedMemorySize;
+  caps.tile_bytes = 512;
+  caps.exact_exp2 = has_exact_exp2(device.core.properties.vendorID);
   caps.subgroup_size = subgroup_size(device, enabled);
   caps.float64 = enabled.float64 && enabled.int64;  // Its math library works on the bits.
   return caps;
@@ -128,7 +127,6 @@ hal::Caps caps_of(const Properties& device, const VkPhysicalDeviceMemoryProperti
 codegen::SpirvOptions spirv_options(const Properties& device, const Enabled& enabled,
                                     const hal::Caps& caps) {
   const VkPhysicalDeviceVulkan12Properties& floats = device.version_1_2;
-  const std::uint32_t vendor = device.core.properties.vendorID;
   const bool rounds_half = floats.shaderRoundingModeRTEFloat16 != 0;
   const bool keeps_half_specials = floats.shaderSignedZeroInfNanPreserveFloat16 != 0;
   // Where all widths must agree, keeping subnormal halves would have to hold for `float32` too.
@@ -143,7 +141,7 @@ codegen::SpirvOptions spirv_options(const Properties& device, const Enabled& ena
           .shared_int64_atomics = enabled.shared_int64_atomics,
           .buffer_float_add = enabled.buffer_float_add,
           .shared_float_add = enabled.shared_float_add,
-          .exact_exp2 = vendor == nvidia || vendor == amd,
+          .exact_exp2 = caps.exact_exp2,
           .exact_division = caps.kind == DeviceKind::software,
           .subgroup_size = caps.subgroup_size,
           .full_subgroups = enabled.full_subgroups && caps.subgroup_size > 1,

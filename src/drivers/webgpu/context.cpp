@@ -52,6 +52,7 @@ hal::Caps query_caps(const c::Api& api, c::Adapter* adapter, const c::Limits& li
                      api.version >> 8 & 0xff, name_of(info.backend), info.description.view())};
   caps.architecture = info.architecture.view();
   if (info.type == c::AdapterType::cpu) caps.kind = DeviceKind::software;
+  caps.exact_exp2 = has_exact_exp2(info.vendor_id);
   const bool is_integrated = info.type == c::AdapterType::integrated;
   api.free_adapter_info(info);
 
@@ -63,6 +64,7 @@ hal::Caps query_caps(const c::Api& api, c::Adapter* adapter, const c::Limits& li
       static_cast<int>(std::bit_floor(std::min(limits.group_threads, limits.group_size[0])));
   caps.max_groups.fill(limits.groups);
   caps.shared_bytes = limits.shared_bytes;
+  caps.tile_bytes = 128;  // On an H200, tiles twice as large take over twice as long.
   caps.features = {.float16 = api.adapter_has(adapter, c::Feature::float16) != 0,
                    .ray_tracing = api.adapter_has(adapter, c::Feature::ray_queries) != 0,
                    .unified_memory = is_integrated || caps.kind == DeviceKind::software,
