@@ -27,7 +27,7 @@ Node::~Node() {
 
 void Node::publish(Ref<runtime::Storage> value) {
   storage = std::move(value);
-  Recipe none;
+  Recipe none;  // `= {}` would first zero the whole of it, which is slow.
   recipe = std::move(none);
   state.store(State::ready, std::memory_order_release);
   state.notify_all();

@@ -9,6 +9,7 @@
 #include "graph/blueprint.hpp"
 #include "graph/in_place.hpp"
 #include "graph/lower.hpp"
+#include "graph/order.hpp"
 #include "graph/standby.hpp"
 #include "graph/tuner.hpp"
 #include "graph/work.hpp"
@@ -49,7 +50,7 @@ class Planner {
         is_aliased_(graph.size()) {}
 
   Plan run() && {
-    const std::vector<Region> regions = partition(graph_, device_.caps());
+    const std::vector<Region> regions = freeing_early(graph_, partition(graph_, device_.caps()));
     for (int step = 0; step < std::ssize(regions); ++step) {
       for (const Slot member : regions[step].members) {
         last_step_[member] = step;

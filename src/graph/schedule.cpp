@@ -156,9 +156,8 @@ class Scheduler {
       }
     }
     runtime::Device& device = runtime::Device::of(graph_[0].device);
-    const bool has_addresses = device.caps().runs_on_host || device.caps().cuda_architecture != 0;
-    const Arena arena =
-        plan_arena(lifetimes, has_addresses ? Sharing::side_by_side : Sharing::in_turn);
+    const Arena arena = plan_arena(
+        lifetimes, device.caps().has_addresses ? Sharing::side_by_side : Sharing::in_turn);
     std::vector<StorageRef> blocks;
     blocks.reserve(arena.block_bytes.size());
     for (const std::size_t bytes : arena.block_bytes) {

@@ -76,6 +76,20 @@ TEST(Arena, ARecordingHoldsTwoBlocksUntilItIsDropped) {
   EXPECT_EQ(stats().bytes_in_use, before);
 }
 
+TEST(Lifetime, TheLastReaderOfALargeValueRunsBeforeAnotherIsMade) {
+  const DeviceScope scope("simulated");
+  const WithoutFusion unfused;
+  const Array x = upload(std::vector<double>(65536, 1));
+  const auto results_of = [&](const Array& large) { return std::pair(x * sum(large), max(large)); };
+  const auto [scaled, peak] = results_of(x + 1);
+  const std::int64_t before = stats().bytes_in_use;
+  reset_peak_bytes();
+  eval(scaled, peak);
+  EXPECT_LT(stats().peak_bytes - before, 3 * x.nbytes() / 2);
+  EXPECT_TRUE(equal(peak, {2}));
+  EXPECT_TRUE(equal(scaled(7), {131072}));
+}
+
 TEST(Lifetime, ASmallSliceDoesNotKeepItsParent) {
   const DeviceScope scope("simulated");
   const std::int64_t before = stats().bytes_in_use;
