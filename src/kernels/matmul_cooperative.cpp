@@ -6,6 +6,7 @@
 
 #include "base/layout.hpp"
 #include "kernels/emitter.hpp"
+#include "kernels/map.hpp"
 #include "plait/k/matrix.hpp"
 
 namespace plait::kernels {
@@ -295,8 +296,45 @@ void write_kernel(const Matmul& matmul, const Tiling& tiling, Program& program) 
 }
 
 /// The largest of the device's products that holds both operands exactly.
+/// Lines that start in the middle of a cache's sectors take nearly twice as long to fetch. An
+/// operand that many tiles read is worth copying into lines that do not.
+Expression with_aligned_lines(Expression operand, const Panel& panel, std::int64_t rereads,
+                              Program& program) {
+  constexpr std::int64_t sector_elements = 16;
+  constexpr std::int64_t least_rereads = 8;
+  const int line = panel.along_k ? Matmul::inner_group : Matmul::outer_group;
+  const int lines = panel.along_k ? Matmul::outer_group : Matmul::inner_group;
+  const std::int64_t pitch = round_up(operand.extent(line), 4 * sector_elements);
+  const std::int64_t matrix = operand.extent(lines) * pitch;
+  const std::int64_t elements = operand.extent(Matmul::batch_group) * matrix;
+  const Dtype dtype = operand.terms[operand.value].dtype;
+  if (operand.extent(line) % sector_elements != vector_elements || rereads < least_rereads ||
+      std::cmp_greater(elements * size_of(dtype), program.caps().max_buffer_bytes)) {
+    return operand;
+  }
+  Affine at = operand.flat_index(line);
+  at.add(operand.flat_index(lines), pitch);
+  at.add(operand.flat_index(Matmul::batch_group), matrix);
+  const Slot slot = program.scratch(dtype, elements);
+  Expression copy{.axes = operand.axes, .terms = {}, .stores = {}};
+  copy.value = copy.add({.kind = Term::Kind::load, .dtype = dtype, .slot = slot, .at = at});
+  operand.stores = {{slot, dtype, std::exchange(operand.value, -1), at}};
+  build_map(std::move(operand), program);
+  return copy;
+}
+
+void build(Matmul matmul, const Tiling& tiling, Program& program) {
+  matmul.a = with_aligned_lines(matmul.a, tiling.a, matmul.n / tiling.b.outer, program);
+  matmul.b = with_aligned_lines(matmul.b, tiling.b, matmul.m / tiling.a.outer, program);
+  write_kernel(matmul, tiling, program);
+}
+
 const hal::MatrixProduct* product_for(const Matmul& matmul, const hal::Caps& caps) {
   const auto volume = [](const hal::MatrixProduct& p) { return p.rows * p.columns * p.depth; };
+  // The arrangements are made for this shape. Larger fragments leave room for too few of them.
+  const auto misfit = [&](const hal::MatrixProduct& p) {
+    return std::abs(volume(p) - 16 * 16 * 16);
+  };
   const hal::MatrixProduct* best = nullptr;
   for (const hal::MatrixProduct& product : caps.matrix_products) {
     const auto holds = [&](const Expression& operand) {
@@ -307,7 +345,7 @@ const hal::MatrixProduct* product_for(const Matmul& matmul, const hal::Caps& cap
         std::has_single_bit(static_cast<unsigned>(volume(product))) &&
         std::min({product.rows, product.columns, product.depth}) >= vector_elements;
     if (holds(matmul.a) && holds(matmul.b) && is_regular &&
-        (best == nullptr || volume(product) > volume(*best))) {
+        (best == nullptr || misfit(product) < misfit(*best))) {
       best = &product;
     }
   }
@@ -336,7 +374,7 @@ void add_cooperative_matmuls(const Matmul& matmul, Program& program, Candidates&
     const Tiling tiling(matmul, arrangement, *product, caps.subgroup_size);
     if (!tiling.fits(caps)) continue;
     candidates.push_back({cycles(matmul, tiling, caps),
-                          [&matmul, &program, tiling] { write_kernel(matmul, tiling, program); }});
+                          [&matmul, &program, tiling] { build(matmul, tiling, program); }});
   }
 }
 

@@ -46,7 +46,6 @@ constexpr std::array tilings = std::to_array<Tiling>({
 });
 
 bool fits(const Tiling& tiling, Dtype accumulator, const hal::Caps& caps) {
-  constexpr int most_bytes_of_sums = 512;
   const auto size = static_cast<int>(size_of(accumulator));
   const int shared_bytes =
       2 * tiling.depth * (tiling.m.tile() + tiling.n.tile() + 2 * block) * size;
@@ -55,7 +54,7 @@ bool fits(const Tiling& tiling, Dtype accumulator, const hal::Caps& caps) {
   if (caps.cuda_architecture == 0 && tiling.threads() * tiling.sums() > largest_shader_tile)
     return false;
   return tiling.threads() <= caps.max_group_threads && shared_bytes <= caps.shared_bytes &&
-         tiling.sums() * size <= most_bytes_of_sums;
+         tiling.sums() * size <= caps.tile_bytes;
 }
 
 double cycles(const Tiling& tiling, std::int64_t tiles, std::int64_t depth, const hal::Caps& caps) {
@@ -84,8 +83,9 @@ class TileLoader {
     along_k_ = contiguous_elements(operand, Matmul::inner_group) >=
                contiguous_elements(operand, Matmul::outer_group);
     const int per_thread = side.tile() * tiling.depth / tiling.threads();
+    lines_ = along_k_ ? block : 1;
     lanes_ = widest_lanes(operand, along_k_ ? Matmul::inner_group : Matmul::outer_group,
-                          std::min(block, per_thread));
+                          std::min(block, per_thread / lines_));
     runs_ = per_thread / lanes_.width;
   }
 
@@ -110,16 +110,19 @@ class TileLoader {
   }
 
   void commit(std::span<const k::Value> fetched, k::Value stage) const {
-    for (int run = 0; run < runs_; ++run) {
+    const int width = lanes_.width;
+    for (int run = 0; run < runs_; run += lines_) {
       const auto [outer, depth] = place(run);
       const k::Value at = (stage * tiling_.depth + depth) * pitch_ + outer;
-      const auto values =
-          fetched.subspan(static_cast<std::size_t>(run) * lanes_.width, lanes_.width);
-      if (along_k_) {
-        for (int lane = 0; lane < lanes_.width; ++lane)
-          shared_.store(at + lane * pitch_, values[lane]);
-      } else {
-        shared_.store_vector(at, values);
+      const auto values = fetched.subspan(static_cast<std::size_t>(run) * width);
+      if (!along_k_) {
+        shared_.store_vector(at, values.first(width));
+        continue;
+      }
+      for (int lane = 0; lane < width; ++lane) {
+        std::vector<k::Value> turned(lines_);
+        for (int line = 0; line < lines_; ++line) turned[line] = values[line * width + lane];
+        shared_.store_vector(at + lane * pitch_, turned);
       }
     }
   }
@@ -140,8 +143,8 @@ class TileLoader {
   /// Where in the tile a run of this thread starts: along the outer side, and along K.
   [[nodiscard]] std::pair<k::Value, k::Value> place(int run) const {
     const int runs_in_line = (along_k_ ? tiling_.depth : side_.tile()) / lanes_.width;
-    const k::Value number = k::local_id() + run * tiling_.threads();
-    const k::Value line = number / runs_in_line;
+    const k::Value number = k::local_id() + run / lines_ * tiling_.threads();
+    const k::Value line = number / runs_in_line * lines_ + run % lines_;
     const k::Value within = number % runs_in_line * lanes_.width;
     return along_k_ ? std::pair{line, within} : std::pair{within, line};
   }
@@ -155,6 +158,9 @@ class TileLoader {
   k::Value first_outer_;
   Size outer_count_;
   bool along_k_;
+  /// Adjacent lines that a thread takes together. Turned in registers they make whole vectors, and
+  /// a shader can read as vectors only what is always written so.
+  int lines_;
   Lanes lanes_;
   int runs_;
 };

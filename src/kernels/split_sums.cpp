@@ -39,7 +39,9 @@ void build_split_sums(Expression output, std::int64_t splits, Dtype accumulator,
 
 std::int64_t splits_for(const Matmul& matmul, std::int64_t tiles, const hal::Caps& caps) {
   constexpr std::int64_t small_tile = 64;
-  constexpr std::int64_t least_depth = 128;
+  // With less, writing and reading the parts would move more than the operands do.
+  const std::int64_t least_depth =
+      std::max<std::int64_t>(2 * matmul.m * matmul.n / (matmul.m + matmul.n), 128);
   const auto small_tiles =
       matmul.batch * ceil_div(matmul.m, small_tile) * ceil_div(matmul.n, small_tile);
   if (small_tiles * 2 > caps.compute_units) return 1;

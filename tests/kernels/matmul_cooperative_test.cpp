@@ -26,7 +26,7 @@ Device with_matrix_units(int size, int subgroup_size) {
 
 /// Checks `relu(a @ b + bias)` with each candidate, and gives how many of them used matrices. Small
 /// integers make every sum exact.
-int check_candidates(const Shape& sizes, Dtype dtype, bool transposed) {
+int check_candidates(const Shape& sizes, Dtype dtype, bool transposed, std::size_t copies = 0) {
   const std::int64_t depth = sizes[2];
   const Tensor a = random({sizes[0], sizes[1], depth}, -3, 3, int32);
   const Tensor b = random({depth, sizes[3]}, -3, 3, int32);
@@ -52,7 +52,8 @@ int check_candidates(const Shape& sizes, Dtype dtype, bool transposed) {
     graph::forget_plans();
     const graph::LaunchLog log;
     EXPECT_TRUE(equal(result, expected)) << "candidate " << rank;
-    if (log.lines.size() == 1 && log.lines[0].starts_with("matmul_cooperative")) ++cooperative;
+    if (log.lines.size() == 1 + copies && log.lines.back().starts_with("matmul_cooperative"))
+      ++cooperative;
     count = kernels::most_candidates_offered();
     kernels::force_candidate(0);
   }
@@ -69,6 +70,12 @@ TEST(CooperativeMatmul, EveryArrangementHandlesRaggedEdgesInOneKernel) {
 TEST(CooperativeMatmul, FragmentsNeedNotBeSquare) {
   const DeviceScope scope(with_matrix_units(16, 8));
   EXPECT_GE(check_candidates({1, 24, 24, 16}, bfloat16, true), 5);
+}
+
+TEST(CooperativeMatmul, AnOperandWithMisalignedLinesIsCopiedIfManyTilesReadIt) {
+  const DeviceScope scope(with_matrix_units(8, 4));
+  EXPECT_EQ(check_candidates({1, 1030, 16, 24}, float16, false, 1), 7);
+  EXPECT_EQ(check_candidates({1, 1030, 8, 16}, float16, true, 1), 7);
 }
 
 TEST(CooperativeMatmul, LeavesWiderFloatsAlone) {

@@ -46,19 +46,23 @@ Expr widened(Expr bits, const NarrowFloat& format) {
   return sign | (size < format.first_special).choose(finite, aligned | single_infinity);
 }
 
-Expr narrowed(Expr bits, const NarrowFloat& format) {
+Expr narrowed(Expr x, const NarrowFloat& format) {
+  const Expr bits = x.bitcast(uint32);
   const int dropped = format.dropped_bits();
-  const Expr size = bits & 0x7fffffff;
   // Adding just under a half, and one more to an odd number, rounds ties to even.
-  Expr code = (size + ((size >> dropped) & 1) + ((1 << (dropped - 1)) - 1)) >> dropped;
-  if (format.bias != single_bias) {
-    const int rebias = single_bias - format.bias;
-    const Expr normal = (code - (rebias << format.fraction_bits)).apply(Op::min, format.ceiling);
-    // In a sum with this number, the last place is the spacing of the subnormals.
-    const float anchor = std::ldexp(1.0F, format.least_exponent() + single_fraction_bits);
-    const Expr subnormal = (size.bitcast(float32) + anchor).bitcast(uint32) - to_bits(anchor);
-    code = (size < ((rebias + 1) << single_fraction_bits)).choose(subnormal, normal);
-  }
+  const auto nudged = [&](Expr word) {
+    return word + ((word >> dropped) & 1) + ((1 << (dropped - 1)) - 1);
+  };
+  if (format.bias == single_bias)
+    return x.apply(Op::is_nan).choose(bits.like(format.nan << dropped), nudged(bits)) >> dropped;
+  const Expr size = bits & 0x7fffffff;
+  const int rebias = single_bias - format.bias;
+  const Expr normal =
+      ((nudged(size) >> dropped) - (rebias << format.fraction_bits)).apply(Op::min, format.ceiling);
+  // In a sum with this number, the last place is the spacing of the subnormals.
+  const float anchor = std::ldexp(1.0F, format.least_exponent() + single_fraction_bits);
+  const Expr subnormal = (size.bitcast(float32) + anchor).bitcast(uint32) - to_bits(anchor);
+  const Expr code = (size < ((rebias + 1) << single_fraction_bits)).choose(subnormal, normal);
   const Expr sign = (bits >> 31) << format.sign_position;
   return (size >= single_infinity + 1).choose(size.like(format.nan), sign | code);
 }
@@ -78,7 +82,7 @@ Kernel without_narrow_float_casts(const Kernel& kernel, DtypeSet kept) {
       const Expr bits = x.bitcast(unsigned_dtype(from)).cast(uint32);
       return widened(bits, NarrowFloat(from)).bitcast(float32);
     }
-    return narrowed(x.bitcast(uint32), NarrowFloat(to)).cast(unsigned_dtype(to)).bitcast(to);
+    return narrowed(x, NarrowFloat(to)).cast(unsigned_dtype(to)).bitcast(to);
   });
 }
 

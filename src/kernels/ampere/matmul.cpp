@@ -7,6 +7,7 @@
 #include "kernels/ampere/operand_tiles.hpp"
 #include "kernels/group_tile.hpp"
 #include "kernels/hopper/epilogue.hpp"
+#include "kernels/hopper/product.hpp"
 #include "kernels/split_sums.hpp"
 
 namespace plait::kernels::ampere {
@@ -69,8 +70,7 @@ void write_kernel(const Matmul& matmul, const Expression& output, const Tiling& 
   const GroupTile tile(writer, matmul, output, {tiling.rows(), tiling.columns(), stage_depth});
   OperandTiles a(writer, matmul.a, {tiling.rows(), stages, threads}, tile.batch, tile.row);
   OperandTiles b(writer, matmul.b, {tiling.columns(), stages, threads}, tile.batch, tile.column);
-  Epilogue epilogue(writer, output, {Matmul::batch_group, Matmul::outer_group, Matmul::inner_group},
-                    tiling.warps());
+  Epilogue epilogue(writer, output, hopper::along_inner, tiling.warps());
   const k::Value warp = k::local_id() / warp_threads;
   const k::Value row = warp / tiling.warps_across * (tiling.row_fragments * fragment_side);
   const k::Value column = warp % tiling.warps_across * warp_columns;
@@ -128,17 +128,21 @@ void add_matmul_candidates(const Matmul& matmul, Program& program, Candidates& c
       hopper::dtype_of(matmul.b) != dtype) {
     return;
   }
+  const double slowing = std::max(hopper::Operand(matmul.a, dtype).fetch_cost(),
+                                  hopper::Operand(matmul.b, dtype).fetch_cost());
   for (const Tiling& tiling : tilings) {
     if (tiling.shared_bytes() > caps.shared_bytes) continue;
     const std::int64_t tiles =
         matmul.batch * ceil_div(matmul.m, tiling.rows()) * ceil_div(matmul.n, tiling.columns());
     const std::int64_t splits = splits_for(matmul, tiles, caps);
-    const double step = tiling.rows() * tiling.columns() * stage_depth / tiling.rate +
+    const double step = slowing * tiling.rows() * tiling.columns() * stage_depth / tiling.rate +
                         fetch_cycles(matmul.a, tiling.rows()) +
                         fetch_cycles(matmul.b, tiling.columns());
     const auto rounds = static_cast<double>(ceil_div(tiles * splits, caps.compute_units));
     const auto steps = static_cast<double>(ceil_div(matmul.k, splits * stage_depth) + stages);
-    const double busy = steps * std::max(rounds * step, stage_latency);
+    const double storing =
+        Epilogue::cycles(matmul.output, hopper::along_inner, tiling.rows() * tiling.columns());
+    const double busy = steps * std::max(rounds * step, stage_latency) + rounds * storing;
     const double traffic = memory_cycles(2 * matmul.batch * (matmul.m + matmul.n) * matmul.k);
     const auto build = [&matmul, &program, &tiling, splits] {
       build_split_sums(matmul.output, splits, float32, program, [&](const Expression& output) {

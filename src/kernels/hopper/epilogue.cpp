@@ -58,12 +58,13 @@ Epilogue::Epilogue(Writer& writer, const Expression& output, MatrixGroups groups
   }
 }
 
-int Epilogue::cost(const Expression& output, MatrixGroups groups) {
+double Epilogue::cycles(const Expression& output, MatrixGroups groups, int elements) {
+  constexpr double instructions_per_cycle = 100;
   int cost = engine_target(output, groups) ? 2 : 10;
   for (const Term& term : output.terms) {
     cost += term.function != nullptr ? term.function->cost : term.kind == Term::Kind::load ? 2 : 0;
   }
-  return cost;
+  return elements * cost / instructions_per_cycle;
 }
 
 /// Past an edge it repeats the last run, whose results are then dropped.

@@ -28,8 +28,8 @@ class Epilogue {
   /// Each warp calls this before it ends.
   void finish() const;
 
-  /// Roughly, in instructions for each element.
-  [[nodiscard]] static int cost(const Expression& output, MatrixGroups groups);
+  /// Roughly, for a multiprocessor to store so many elements.
+  [[nodiscard]] static double cycles(const Expression& output, MatrixGroups groups, int elements);
 
  private:
   struct Run {

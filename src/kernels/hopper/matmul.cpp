@@ -33,7 +33,12 @@ void add_matmul_candidates(const Matmul& matmul, Program& program, Candidates& c
     };
   };
   const auto steps = ceil_div(matmul.k * static_cast<std::int64_t>(size_of(left)), line_bytes);
-  add_product_candidates({matmul.output, steps, a.bytes() + b.bytes(), "matmul", is_coarse},
+  add_product_candidates({matmul.output,
+                          steps,
+                          a.bytes() + b.bytes(),
+                          "matmul",
+                          is_coarse,
+                          {a.fetch_cost(), b.fetch_cost()}},
                          prepare, a.copy_cost() + b.copy_cost(), program, candidates);
 }
 

@@ -23,6 +23,13 @@ double Operand::copy_cost() const {
   return array_ ? 0 : launch_cycles + memory_cycles(3 * bytes());
 }
 
+double Operand::fetch_cost() const {
+  constexpr int sector_bytes = 32;
+  constexpr double straddling = 1.75;  // measured on an H200
+  const auto size = static_cast<std::int64_t>(size_of(dtype_));
+  return array_ && array_->lines.stride * size % sector_bytes != 0 ? straddling : 1;
+}
+
 TiledArray Operand::array(Program& program) const {
   if (array_) return *array_;
   const bool transposed =

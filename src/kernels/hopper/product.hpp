@@ -34,6 +34,8 @@ class Operand {
 
   [[nodiscard]] std::int64_t bytes() const;
   [[nodiscard]] double copy_cost() const;
+  /// Of fetching a tile's line, beside one that starts on a sector of the cache.
+  [[nodiscard]] double fetch_cost() const;
   /// May add a launch.
   [[nodiscard]] TiledArray array(Program& program) const;
 
@@ -91,6 +93,8 @@ struct Product {
   std::string_view name;
   /// Whether the operands are 8-bit floats, whose products the matrix units add up too coarsely.
   bool is_coarse = false;
+  /// Of A and of B; see `Operand::fetch_cost`.
+  std::pair<double, double> fetch_costs{1, 1};
 };
 
 using Sources = std::pair<std::unique_ptr<TileSource>, std::unique_ptr<TileSource>>;

@@ -26,19 +26,19 @@ constexpr std::array tilings = std::to_array<Tiling>({
 
 constexpr double outputs_per_step_cycle = 32;
 constexpr double cache_bytes_per_cycle = 42;
-constexpr double instructions_per_cycle = 100;
 constexpr double tile_start_cycles = 600;
 /// Coarse sums are held twice, and must leave registers for all else.
 constexpr int most_coarse_columns = 192;
 constexpr std::int64_t least_steps_per_split = 4;
 
-double step_cycles(const Tiling& tiling) {
+double step_cycles(const Product& product, const Tiling& tiling) {
   const int rows = tiling.rows();
   const double multiplying = rows * tiling.columns / outputs_per_step_cycle;
   // Shared memory moves a line each cycle: every block reads its A and all of B.
   const int blocks = rows / product_rows;
   const double sharing = blocks * (product_rows + tiling.columns) + rows + tiling.columns;
-  const int fetched_lines = rows + tiling.columns / tiling.cluster;
+  const auto [a_cost, b_cost] = product.fetch_costs;
+  const double fetched_lines = rows * a_cost + tiling.columns * b_cost / tiling.cluster;
   return std::max({multiplying, sharing, fetched_lines * line_bytes / cache_bytes_per_cycle});
 }
 
@@ -53,13 +53,12 @@ Estimate estimate(const Product& product, const Tiling& tiling, const hal::Caps&
   const std::int64_t n = product.output.extent(Matmul::inner_group);
   const std::int64_t tiles =
       batch * round_up(ceil_div(m, tiling.rows()), tiling.cluster) * ceil_div(n, tiling.columns);
-  const double storing = tile_start_cycles + tiling.rows() * tiling.columns *
-                                                 Epilogue::cost(product.output, along_inner) /
-                                                 instructions_per_cycle;
+  const double storing = tile_start_cycles + Epilogue::cycles(product.output, along_inner,
+                                                              tiling.rows() * tiling.columns);
   const double traffic = memory_cycles(product.operand_bytes + 2 * batch * m * n);
   const auto with = [&](std::int64_t splits) {
     const double multiplying =
-        static_cast<double>(ceil_div(product.steps, splits)) * step_cycles(tiling);
+        static_cast<double>(ceil_div(product.steps, splits)) * step_cycles(product, tiling);
     const auto rounds = static_cast<double>(ceil_div(tiles * splits, caps.compute_units));
     const double later_tile = tiling.teams > 1 ? std::max(multiplying, (multiplying + storing) / 2)
                                                : multiplying + storing;
