@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numbers>
 
 #include "kernels/ampere/attention.hpp"
 #include "kernels/cpu/forms.hpp"
@@ -116,15 +115,6 @@ k::Value Scores::score(k::Value dot, k::Value query, k::Value key, k::Value is_s
     }
   }
   return select(is_seen, score, -std::numeric_limits<double>::infinity());
-}
-
-k::Value lowest_peak(Dtype dtype) {
-  return dtype == float64 ? k::cast(std::numeric_limits<double>::lowest(), dtype)
-                          : k::cast(std::numeric_limits<float>::lowest(), dtype);
-}
-
-k::Value weight_below(k::Value score, k::Value peak) {
-  return fast_exp2((score - peak) * std::numbers::log2e);
 }
 
 k::Value normalizer(k::Value total) { return select(total == 0, 0, 1 / total); }

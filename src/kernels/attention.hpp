@@ -4,6 +4,7 @@
 
 #include "kernels/access.hpp"
 #include "kernels/candidates.hpp"
+#include "kernels/running_peak.hpp"
 
 namespace plait::kernels {
 
@@ -83,10 +84,6 @@ class Scores {
   Size scale_;
 };
 
-/// The peak of no scores. Being finite, it can be subtracted from -inf.
-[[nodiscard]] k::Value lowest_peak(Dtype dtype);
-/// exp(score - peak).
-[[nodiscard]] k::Value weight_below(k::Value score, k::Value peak);
 /// What turns weighted sums into the output: 1 / total, or 0 for no weight.
 [[nodiscard]] k::Value normalizer(k::Value total);
 

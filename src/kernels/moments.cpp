@@ -31,6 +31,8 @@ struct Chunks {
 void summarize_chunks(const Expression& x, const Chunks& chunks, Lanes lanes, Slot partials,
                       Program& program) {
   const std::int64_t runs = chunks.channels / lanes.width;
+  // Shader compilers do not unroll a loop of unknown length, and so wait for each load in turn.
+  const int in_flight = cpu::is_cpu(program.caps()) ? 1 : 8;
   const auto summarize = [&](Writer& writer, k::Value chunk, k::Value run) {
     const Values place = unravel(writer, chunk, {chunks.count()});
     const k::Value channel = run * lanes.width;
@@ -42,8 +44,10 @@ void summarize_chunks(const Expression& x, const Chunks& chunks, Lanes lanes, Sl
     const Values zeros(lanes.width, k::cast(0, chunks.dtype));
     const auto means = variables(zeros, "mean");
     const auto squares = variables(zeros, "squares");
-    const auto update = [&](k::Value step) {
-      const Values values = input.read({place[0], first + step, channel}, chunks.dtype);
+    const auto read = [&](k::Value step) {
+      return input.read({place[0], first + step, channel}, chunks.dtype);
+    };
+    const auto update = [&](k::Value step, const Values& values) {
       const k::Value share = fast_reciprocal(cast(step + 1, chunks.dtype));
       for (int lane = 0; lane < lanes.width; ++lane) {
         const k::Value value = values[lane] - origins[lane];
@@ -52,8 +56,16 @@ void summarize_chunks(const Expression& x, const Chunks& chunks, Lanes lanes, Sl
         squares[lane].assign(fma(surprise, value - means[lane], squares[lane]));
       }
     };
-    for_range(min(length, writer.size("positions", chunks.positions) - first), update,
-              {.unroll = 8});
+    const k::Value steps = min(length, writer.size("positions", chunks.positions) - first);
+    const k::Value batched = steps & -in_flight;
+    const auto update_batch = [&](k::Value step) {
+      std::vector<Values> batch(in_flight);
+      for (int index = 0; index < in_flight; ++index) batch[index] = read(step + index);
+      for (int index = 0; index < in_flight; ++index) update(step + index, batch[index]);
+    };
+    for_range(0, batched, in_flight, update_batch, {.unroll = 1});
+    if (in_flight > 1)
+      for_range(batched, steps, 1, [&](k::Value step) { update(step, read(step)); }, {.unroll = 1});
     for (int lane = 0; k::Value & origin : origins) origin = origin + means[lane++];
     const k::Memory target = writer.output(partials, chunks.dtype);
     const Size channels = writer.size("channels", chunks.channels);

@@ -7,6 +7,7 @@
 #include "kernels/emitter.hpp"
 #include "kernels/gathered.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/running_peak.hpp"
 
 namespace plait::kernels {
 namespace {
@@ -41,9 +42,12 @@ class RowKernel {
     for (Point& point : held_) {
       if (!stages.empty()) start_loads(point, stages[0]);
     }
-    for (const std::vector<TermId>& stage : stages) reduce(stage);
+    stores_early_ = layout_.held == 0 && !stages.empty() && !is_read_twice(expression_);
+    const auto both = layout_.held == 0 ? find_peak_and_sum(expression_, stages) : std::nullopt;
+    if (both) reduce_together(*both);
+    for (const std::vector<TermId>& stage : std::span(stages).subspan(both ? 2 : 0)) reduce(stage);
     when(row_is_real_, [&] {
-      store_points();
+      if (!stores_early_) store_points();
       when(team_.member() == 0, [&] { store_rows(); });
     });
     writer_.launch(row_groups * layout_.splits * layout_.team.cluster);
@@ -164,10 +168,11 @@ class RowKernel {
   };
 
   /// The runs of one turn of a loop. Those past the row's end repeat its last.
-  std::vector<Point> points_from(k::Value run) {
-    std::vector<Point> points{point_at(run)};
-    for (int index = 1; index < runs_in_flight; ++index) {
-      points.push_back(point_at(min(run + index * layout_.team.members, end_ - 1)));
+  std::vector<Point> points_from(k::Value run, bool from_the_end = false) {
+    std::vector<Point> points;
+    for (int index = 0; index < runs_in_flight; ++index) {
+      const k::Value own = index == 0 ? run : min(run + index * layout_.team.members, end_ - 1);
+      points.push_back(point_at(from_the_end ? end_ - 1 - own : own));
     }
     return points;
   }
@@ -180,23 +185,75 @@ class RowKernel {
     }
   }
 
-  Accumulators totals_by_loop(const std::vector<TermId>& stage) {
+  void for_each_block(FunctionRef<void(k::Value first)> visit) const {
+    for_range(begin_, end_, layout_.team.members * runs_per_block, visit);
+  }
+
+  /// Visits the turns of the block that starts at `first`, with the loads of `stage` started.
+  void for_each_turn(k::Value first, const std::vector<TermId>& stage,
+                     FunctionRef<void(std::vector<Point>&, k::Value run)> visit) {
     const int step = layout_.team.members;
+    const auto turn = [&](k::Value run) {
+      std::vector<Point> points = points_from(run);
+      for (Point& point : points) start_loads(point, stage);
+      visit(points, run);
+    };
+    for_range(first, min(first + step * runs_per_block, end_), step * runs_in_flight, turn,
+              {.unroll = 1});
+  }
+
+  Accumulators totals_by_loop(const std::vector<TermId>& stage) {
     Accumulators totals(*this, stage);
-    for_range(begin_, end_, step * runs_per_block, [&](k::Value first) {
+    for_each_block([&](k::Value first) {
       const Accumulators block(*this, stage);
-      const auto add_runs = [&](k::Value run) {
-        std::vector<Point> points = points_from(run);
-        for (Point& point : points) start_loads(point, stage);
+      for_each_turn(first, stage, [&](std::vector<Point>& points, k::Value run) {
         for_each_real(points, run, [&](Point& point) {
           for (const TermId term : stage) block.add(term, contribution(point, term));
+          if (stores_early_) when(row_is_real_, [&] { store(point); });
         });
-      };
-      for_range(first, min(first + step * runs_per_block, end_), step * runs_in_flight, add_runs,
-                {.unroll = 1});
+      });
       for (const TermId term : stage) totals.add(term, block.read(term));
     });
     return totals;
+  }
+
+  void add_turn(std::vector<Point>& points, k::Value run, PeakAndSum terms,
+                const std::vector<RunningPeak>& running) {
+    RowValues bases = contribution(points[0], terms.peak);
+    for (Point& point : std::span(points).subspan(1)) {
+      const RowValues peaks = contribution(point, terms.peak);
+      for (int lane = 0; lane < row_width_; ++lane) bases[lane] = max(bases[lane], peaks[lane]);
+    }
+    for (int lane = 0; lane < row_width_; ++lane) bases[lane] = running[lane].raise(bases[lane]);
+    for_each_real(points, run, [&](Point& point) {
+      point.define(terms.peak, bases);
+      const RowValues sums = contribution(point, terms.sum);
+      for (int lane = 0; lane < row_width_; ++lane) running[lane].add(sums[lane]);
+    });
+  }
+
+  /// Spares a row that is not held one of its passes.
+  void reduce_together(PeakAndSum terms) {
+    const auto start = [&] {
+      std::vector<RunningPeak> running;
+      running.reserve(row_width_);
+      for (int lane = 0; lane < row_width_; ++lane)
+        running.emplace_back(carried_dtype(expression_.terms[terms.sum].dtype));
+      return running;
+    };
+    const std::vector<RunningPeak> totals = start();
+    for_each_block([&](k::Value first) {
+      const std::vector<RunningPeak> block = start();
+      for_each_turn(first, {terms.peak}, [&](std::vector<Point>& points, k::Value run) {
+        add_turn(points, run, terms, block);
+      });
+      for (int lane = 0; lane < row_width_; ++lane) totals[lane].absorb(block[lane]);
+    });
+    RowValues own(row_width_);
+    for (int lane = 0; lane < row_width_; ++lane) own[lane] = totals[lane].peak();
+    const RowValues& peaks = reduced_[terms.peak] = team_.combine(own, reducer(terms.peak));
+    for (int lane = 0; lane < row_width_; ++lane) own[lane] = totals[lane].sum_below(peaks[lane]);
+    reduced_[terms.sum] = team_.combine(own, sum_reducer);
   }
 
   void reduce(const std::vector<TermId>& stage) {
@@ -212,16 +269,19 @@ class RowKernel {
     }
   }
 
+  /// Takes a copy, since what it computes may be out of reach afterwards.
+  void store(Point point) const {
+    for (const Store& each : expression_.stores) {
+      if (!is_row_store(expression_, each)) point.store(each);
+    }
+  }
+
   void store_points() {
-    const auto store = [&](Point point) {
-      for (const Store& each : expression_.stores) {
-        if (!is_row_store(expression_, each)) point.store(each);
-      }
-    };
     const auto store_runs = [&](k::Value run) {
-      std::vector<Point> points = points_from(run);
+      // What was read last is the likeliest to be in a cache.
+      std::vector<Point> points = points_from(run, layout_.splits == 1);
       for (Point& point : points) point.start_loads();
-      for_each_real(points, run, store);
+      for_each_real(points, run, [&](const Point& point) { store(point); });
     };
     if (layout_.held == 0) {
       for_range(begin_, end_, layout_.team.members * runs_in_flight, store_runs, {.unroll = 1});
@@ -238,10 +298,11 @@ class RowKernel {
   void store_rows() {
     Point point = point_at(writer_.index(0));
     for (const Store& store : expression_.stores) {
+      if (!is_row_store(expression_, store)) continue;
       if (layout_.splits > 1) {
         const k::Value place = split_ * writer_.size("rows", expression_.extent(row_group)) + row_;
         writer_.output(store.slot, store.dtype).store_vector(place, reduced_.at(store.value));
-      } else if (is_row_store(expression_, store)) {
+      } else {
         point.store(store);
       }
     }
@@ -260,6 +321,8 @@ class RowKernel {
   k::Value split_;
   k::Value begin_;  // this member's first run
   k::Value end_;
+  /// Whether points are stored by the loop that reduces them.
+  bool stores_early_ = false;
   std::vector<Point> held_;
   std::map<TermId, RowValues> reduced_;
 };

@@ -54,17 +54,15 @@ RowLayout along_columns(const Expression& expression, const hal::Caps& caps, int
   // A short row still spreads over enough threads to read whole cache lines.
   const std::int64_t members =
       std::max(ceil_div(runs, wanted_runs), std::min<std::int64_t>(runs, 8));
-  const int cluster = can_cluster(expression, caps) ? largest_cluster : 1;
-  const bool is_read_twice = reduction_stages(expression).size() > 1 ||
-                             (!reduction_stages(expression).empty() &&
-                              !std::ranges::all_of(expression.stores, [&](const Store& store) {
-                                return is_row_store(expression, store);
-                              }));
-  const bool fits =
-      is_read_twice &&
-      runs * width <= std::int64_t{cluster} * caps.max_group_threads * most_held_elements;
+  const int most_groups = can_cluster(expression, caps) ? largest_cluster : 1;
+  const bool is_reread = is_read_twice(expression);
+  const bool fits = is_reread && runs * width <= std::int64_t{most_groups} *
+                                                     caps.max_group_threads * most_held_elements;
+  const int cluster = fits ? most_groups : 1;
   TeamShape& team = layout.team;
-  team.members = power_of_two_within(members, fits ? cluster * caps.max_group_threads : threads);
+  // With the largest groups the fewest rows are under way, so more of each stays in a cache.
+  team.members =
+      power_of_two_within(members, is_reread ? cluster * caps.max_group_threads : threads);
   team.cluster = std::clamp(team.members / preference.threads, 1, cluster);
   team.teams = std::max(1, threads / 2 / team.members);
   const std::int64_t per_member = ceil_div(runs, team.members);

@@ -1,6 +1,7 @@
 #include "kernels/rows.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/candidates.hpp"
 #include "kernels/gathered.hpp"
@@ -11,11 +12,24 @@
 namespace plait::kernels {
 namespace {
 
-/// Replaces the expression's stores with one for each term, to new buffers of `copies` rows' worth.
+/// Takes the stores that hold a value for each point out of the expression.
+std::vector<Store> take_point_stores(Expression& expression) {
+  const auto points = std::ranges::stable_partition(
+      expression.stores, [&](const Store& store) { return is_row_store(expression, store); });
+  std::vector taken(points.begin(), points.end());
+  expression.stores.erase(points.begin(), points.end());
+  return taken;
+}
+
+Expression with_stores(Expression expression, std::vector<Store> stores) {
+  expression.stores = std::move(stores);
+  return expression;
+}
+
+/// Adds a store for each term, to new buffers of `copies` rows' worth.
 std::vector<Slot> store_to_scratch(Expression& expression, const std::vector<TermId>& terms,
                                    std::int64_t copies, Program& program) {
   std::vector<Slot> slots;
-  expression.stores.clear();
   for (const TermId term : terms) {
     const Dtype dtype = carried_dtype(expression.terms[term].dtype);
     slots.push_back(program.scratch(dtype, copies * expression.extent(row_group)));
@@ -67,21 +81,23 @@ void build_after(Expression expression, const std::vector<TermId>& stage,
 /// Several groups share each row. They leave partial results, which a second launch combines.
 void build_split(Expression expression, const RowLayout& layout, Program& program) {
   const auto stages = reduction_stages(expression);
-  const auto by_row = [&](const Store& store) { return is_row_store(expression, store); };
   const std::vector<TermId>& stage = stages.front();
-  Expression first = expression;
+  Expression first = with_stores(expression, {});
+  if (!is_read_twice(expression) && !works_alone(program.caps()))
+    first.stores = take_point_stores(expression);
   const auto partials = store_to_scratch(first, stage, layout.splits, program);
   write_row_kernel(first, layout, program);
 
-  const bool is_last = stages.size() == 1 && std::ranges::all_of(expression.stores, by_row);
+  std::vector<Store> later =
+      stages.size() == 1 ? take_point_stores(expression) : std::exchange(expression.stores, {});
   Expression second = over_partials(expression, stage, partials, layout.splits);
-  if (is_last) return build_rows(std::move(second), program);
+  if (later.empty()) return build_rows(std::move(second), program);
 
   std::vector<TermId> moved = stage;
   for (TermId& term : moved) term += static_cast<TermId>(stage.size());
   const auto totals = store_to_scratch(second, moved, 1, program);
   build_rows(std::move(second), program);
-  build_after(std::move(expression), stage, totals, program);
+  build_after(with_stores(std::move(expression), std::move(later)), stage, totals, program);
 }
 
 /// Where threads share nothing, every stage but the last leaves its totals in memory.
@@ -95,17 +111,17 @@ void build_by_stages(Expression expression, Program& program) {
     streams ? write_streamed_rows(rows, program) : write_gathered(rows, 1, program);
   };
   const auto by_row = [&](const Store& store) { return is_row_store(expression, store); };
-  Expression first = expression;
   if (!stages.empty() && (stages.size() > 1 || !std::ranges::all_of(expression.stores, by_row))) {
+    Expression first = with_stores(expression, {});
     const auto totals = store_to_scratch(first, stages.front(), 1, program);
     write(first);
     return build_after(std::move(expression), stages.front(), totals, program);
   }
-  std::erase_if(first.stores, std::not_fn(by_row));
-  first.prune();
-  write(first);
-  std::erase_if(expression.stores, by_row);
-  if (!expression.stores.empty()) build_rows(std::move(expression), program);
+  Expression points = with_stores(expression, {});
+  points.stores = take_point_stores(expression);
+  expression.prune();
+  write(expression);
+  if (!points.stores.empty()) build_rows(std::move(points), program);
 }
 
 bool has_row_store(const Expression& expression) {
@@ -129,6 +145,13 @@ std::vector<std::vector<TermId>> reduction_stages(const Expression& expression) 
     stages_needed.push_back(needed);
   }
   return stages;
+}
+
+bool is_read_twice(const Expression& expression) {
+  Expression points = expression;
+  points.stores = take_point_stores(points);
+  points.prune();
+  return reduction_stages(expression).size() > 1 || !reduction_stages(points).empty();
 }
 
 void sum_for_result(Expression& expression, TermId addend) {

@@ -15,6 +15,9 @@ void build_rows(Expression expression, Program& program);
 /// The `reduce` terms in the order that they can be computed; those in one stage are independent.
 [[nodiscard]] std::vector<std::vector<TermId>> reduction_stages(const Expression& expression);
 
+/// Whether anything at a point has to wait for a reduction over the whole row.
+[[nodiscard]] bool is_read_twice(const Expression& expression);
+
 /// Makes each `result` term of a template's output the sum of `addend` over the row.
 void sum_for_result(Expression& expression, TermId addend);
 

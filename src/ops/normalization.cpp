@@ -1,8 +1,7 @@
 #include "plait/nn/normalization.hpp"
 
-#include <numbers>
-
 #include "kernels/moments.hpp"
+#include "kernels/running_peak.hpp"
 #include "ops/apply.hpp"
 #include "ops/lookup.hpp"
 #include "plait/elementwise.hpp"
@@ -12,19 +11,14 @@
 namespace plait::nn {
 namespace {
 
-using kernels::Elements;
 using ops::Operation;
 
-/// For x <= 0. Rounding the product costs relative accuracy only where the result is tiny.
-Array decaying_exp(const Array& x) {
-  static constexpr kernels::Elementwise function{
-      "exp", [](const Elements& in) { return fast_exp2(in[0] * std::numbers::log2e); }, 4};
-  return ops::apply(function, ops::Takes::floating, {x});
+Array exp_below(const Array& x, const ArrayLike& peak) {
+  return ops::apply(kernels::exp_below_peak, ops::Takes::floating, {x, peak});
 }
 
-Array below_peak(const Array& x, int axis) {
-  const Array wide = ops::widened(x);
-  return x.shape(axis) == 0 ? wide : wide - max(stop_gradient(wide), {axis, true});
+Array peak_of(const Array& wide, int axis) {
+  return wide.shape(axis) == 0 ? wide : max(stop_gradient(wide), {axis, true});
 }
 
 /// Scales and shifts normalised rows, and rounds to the dtype in which the arguments combine.
@@ -148,7 +142,8 @@ void require_channels(const Array& x) {
 
 Array softmax(const Array& x, const SoftmaxOptions& options) {
   const Operation operation("softmax");
-  const Array weights = decaying_exp(below_peak(x, options.axis));
+  const Array wide = ops::widened(x);
+  const Array weights = exp_below(wide, peak_of(wide, options.axis));
   const Array result =
       astype(weights * reciprocal(sum(weights, {.axis = options.axis, .keepdims = true})),
              ops::floating_dtype(x.dtype()));
@@ -160,13 +155,13 @@ Array softmax(const Array& x, const SoftmaxOptions& options) {
 
 Array log_softmax(const Array& x, const SoftmaxOptions& options) {
   const Operation operation("log_softmax");
-  const Array shifted = below_peak(x, options.axis);
-  const Array result =
-      astype(shifted - log(sum(decaying_exp(shifted), {.axis = options.axis, .keepdims = true})),
-             ops::floating_dtype(x.dtype()));
+  const Array wide = ops::widened(x);
+  const Array peak = peak_of(wide, options.axis);
+  const Array total = sum(exp_below(wide, peak), {.axis = options.axis, .keepdims = true});
+  const Array result = astype(wide - peak - log(total), ops::floating_dtype(x.dtype()));
   return ops::with_rule(result, {x}, [axis = options.axis](const ops::Backward& pass, std::size_t) {
     const Array g = ops::widened(pass.g());
-    return g - decaying_exp(ops::widened(pass.y())) * sum(g, {.axis = axis, .keepdims = true});
+    return g - exp_below(ops::widened(pass.y()), 0) * sum(g, {.axis = axis, .keepdims = true});
   });
 }
 

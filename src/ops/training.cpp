@@ -1,6 +1,7 @@
 #include "plait/nn/training.hpp"
 
-#include "ops/gradient/rule.hpp"
+#include "kernels/running_peak.hpp"
+#include "ops/apply.hpp"
 #include "ops/lookup.hpp"
 #include "plait/elementwise.hpp"
 #include "plait/gradient.hpp"
@@ -31,12 +32,15 @@ Array cross_entropy(const Array& logits, const Array& labels) {
       ops::gathered(wide, axis, ops::reshaped(positions, ops::joined(labels.shape(), {1})));
   // Both parts are relative to the peak, so that a small loss among large logits does not cancel.
   const Array peak = stop_gradient(logits.size() == 0 ? chosen : max(wide, {axis, true}));
-  const Array total = sum(exp(wide - peak), {.axis = axis, .keepdims = true});
+  const auto weights = [peak](const Array& x) {
+    return ops::apply(kernels::exp_below_peak, ops::Takes::floating, {x, peak});
+  };
+  const Array total = sum(weights(wide), {.axis = axis, .keepdims = true});
   const Array losses = ops::with_rule(
       log(total) + (peak - chosen), {logits}, [=](const ops::Backward& pass, std::size_t) {
         const Array is_label = ops::reshaped(positions, total.shape()) ==
                                ops::ramp(pass.x().shape(), axis, total.device());
-        const Array scaled = exp(ops::widened(pass.x()) - peak) * (pass.g() / total);
+        const Array scaled = weights(ops::widened(pass.x())) * (pass.g() / total);
         return where(is_label, scaled - pass.g(), scaled);
       });
   return astype(mean(losses), ops::floating_dtype(logits.dtype()));

@@ -69,6 +69,30 @@ CONFORMANCE(Softmax, MaskedEntriesGetNothing) {
   EXPECT_TRUE(close(nn::softmax(upload(scores)), {{4096}, expected}, 0, 2e-7));
 }
 
+// Where a row is too long to hold, its peak and its sum come from one pass.
+CONFORMANCE(Softmax, PeaksThatRiseFallOrAreMaskedInLongRows) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const std::vector<std::function<double(double)>> rows{
+      [](double at) { return 12 * at; },
+      [](double at) { return 900 - 12 * at; },
+      [](double at) { return at < 0.9 ? -infinity : -700 + at; },
+      [](double at) { return at > 0.01 ? -infinity : at; },
+      [](double at) { return at < 0.5 ? -3e38 : 3e38; },
+      [](double /*at*/) { return -infinity; },
+      [](double at) { return at == 0.5 ? infinity : at; },
+      [](double at) { return at == 0.5 ? std::nan("") : at; }};
+  for (const auto& [shape, axis] :
+       {std::pair{Shape{8, 6000}, 1}, {Shape{400, 8}, 0}, {Shape{8, 36000}, 1}}) {
+    const Tensor x = tabulate(shape, [&, &shape = shape, axis = axis](const Position& at) {
+      const double place = static_cast<double>(at[axis]) / static_cast<double>(shape[axis]);
+      return double{static_cast<float>(rows[at[1 - axis]](place))};
+    });
+    const Tensor expected = by_lines(x, axis, softmax_row);
+    EXPECT_TRUE(close(nn::softmax(upload(x), {.axis = axis}), expected, 0, 4e-6))
+        << to_string(shape);
+  }
+}
+
 CONFORMANCE(Norm, LayerAndRmsWithParameters) {
   for (const Shape& shape : shapes) {
     const Tensor x = random(shape, -2, 4);

@@ -66,6 +66,28 @@ CONFORMANCE(Reduce, SumsOfLongAndShortRowsAndColumns) {
   }
 }
 
+CONFORMANCE(Reduce, ArraysThatAreStoredBesideTheirSums) {
+  for (const auto& [shape, axis] :
+       {std::pair{Shape{9001, 8}, 0}, {Shape{2, 40004}, 1}, {Shape{70, 300}, 1}}) {
+    const Tensor x = random(shape, 0, 1);
+    const Tensor sums = reduced(x, {axis}, total);
+    const Array input = upload(x);
+    const Array negated = -input;
+    const Array negated_sums = sum(negated, {axis});
+    const auto count = launches({negated, negated_sums});
+    // One pass stores and adds, and another may add up its parts.
+    EXPECT_TRUE(count <= 2 || caps().gathers_only) << count;
+    EXPECT_TRUE(equal(negated, tabulate(shape, [&](const Position& at) { return -x.at(at); })));
+    EXPECT_TRUE(accurate(-negated_sums, sums, sums));
+
+    const Array kept = sum(input, {.axis = axis, .keepdims = true}) * 2;
+    const Array shares = input / kept;
+    eval(kept, shares);
+    EXPECT_TRUE(accurate(squeeze(kept, axis) / 2, sums, sums));
+    EXPECT_TRUE(close(shares * kept, x, 0, 1e-6));
+  }
+}
+
 FULL_CONFORMANCE(Reduce, LongSumsStayAccurate) {
   check_sum({6'000'001}, {0});
   check_sum({1'000'003, 4}, {0});

@@ -266,12 +266,13 @@ class RowKernel {
     when(interleaved_ ? lane_ < lane_count_ : lane_ < 1, [&] {
       Point point = point_at(zero, interleaved_ ? lane_ : zero);
       for (const Store& store : original_.stores) {
+        if (!is_row_store(original_, store)) continue;
         if (splits_ > 1) {
           const k::Value first =
               writer_.index(k::group_id(2)) * writer_.size("rows", original_.extent(row_group));
           writer_.output(store.slot, store.dtype)
               .store(first + point.evaluate(store.at), reduced_.at(store.value));
-        } else if (is_row_store(original_, store)) {
+        } else {
           point.store(store);
         }
       }
