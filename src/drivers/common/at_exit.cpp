@@ -22,13 +22,15 @@ Pending& pending() {
 
 }  // namespace
 
-// Handlers run in reverse, so each action registers anew to come before its own library's.
 AtExit::AtExit(std::function<void()> action)
     : action_(std::move(action)), fork_generation_(fork_generation()) {
   const std::lock_guard lock(pending().mutex);
   pending().actions.push_back(this);
-  std::atexit(run_all);
+  come_first();
 }
+
+// Handlers run in the reverse of the order in which they were registered.
+void AtExit::come_first() { std::atexit(run_all); }
 
 AtExit::~AtExit() {
   const std::lock_guard lock(pending().mutex);

@@ -52,8 +52,11 @@ void Context::serve(const Api& api) {
   std::vector<Task> batch;
   while (true) {
     std::unique_lock lock(mutex_);
+    is_busy_ = false;
+    is_idle_.notify_all();
     has_work_.wait(lock, [&] { return is_stopping_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
+    is_busy_ = true;
     batch.swap(waiting_);
     lock.unlock();
     has_room_.notify_all();
@@ -86,6 +89,12 @@ void Context::discard(Task task) noexcept {
   } catch (const Error& error) {
     log_line(error.what());  // The object went with its context.
   }
+}
+
+void Context::drain() {
+  call([](const Api& gl) { gl.Finish(); });
+  std::unique_lock lock(mutex_);
+  is_idle_.wait(lock, [&] { return !is_busy_; });
 }
 
 void Context::call(FunctionRef<void(const Api&)> task) {

@@ -31,6 +31,8 @@ class Context {
   void post(Task task);
   /// Posts the release of an object, unless the context can no longer be used.
   void discard(Task task) noexcept;
+  /// Waits until the GPU has finished and the context's thread has left the driver.
+  void drain();
 
  private:
   void serve(const Api& api);
@@ -40,8 +42,10 @@ class Context {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_room_;
+  std::condition_variable is_idle_;
   std::vector<Task> waiting_;
   std::exception_ptr lost_;
+  bool is_busy_ = false;
   bool is_stopping_ = false;
   std::thread thread_;
 };
