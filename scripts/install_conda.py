@@ -37,3 +37,5 @@ if __name__ == "__main__":
     )
     arguments = parser.parse_args()
     asyncio.run(install(arguments.prefix, arguments.specs, arguments.platform))
+    # A thread of rattler's may still call into Python, which aborts an interpreter that is exiting.
+    os._exit(0)
