@@ -5,19 +5,17 @@ PLAIT_ISA and PLAIT_COMPILE apply as they do anywhere.
 """
 
 import argparse
-import contextlib
 import json
 import os
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import cpu_kernels
 import cpu_models
 import cpu_peers
+import cpu_timing
 import measure
 import threadpoolctl
 import torch
@@ -25,14 +23,6 @@ import workloads as w
 
 import plait as pl
 
-TURNS = 12
-SECONDS_PER_TURN = 0.1
-SECONDS_PER_BATCH = 1e-3
-# Long enough for kernels to become native code, and for constant weights to be packed.
-WARM_SECONDS = 1.0
-# Every library's idle threads spin for a while, and would slow the next one down.
-SETTLE_SECONDS = 0.1
-REALTIME_PRIORITY = 10
 ENOUGH_OF_COPY = 0.93
 ENOUGH_FOR_NEIGHBOUR = 0.8
 # The instruction set and compilation of the further devices that --variants times.
@@ -101,46 +91,6 @@ class Result:
         return self.seconds[self.peer] / self.seconds[own]
 
 
-def repeat_for(contender: measure.Contender, seconds: float) -> list[float]:
-    """The time of a call, from batches that dwarf the clock and the wait which ends each."""
-    # The first call after a pause finds the caches cold, and would make the batches too short.
-    is_quick = contender.seconds(1) < SECONDS_PER_BATCH
-    calls = max(1, round(SECONDS_PER_BATCH / contender.seconds(20))) if is_quick else 1
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < 2 or time.perf_counter() < end:
-        times.append(contender.seconds(calls))
-    return times
-
-
-def schedule_all_threads(policy: int, priority: int) -> None:
-    for thread in Path("/proc/self/task").iterdir():
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setscheduler(int(thread.name), policy, os.sched_param(priority))
-
-
-@contextlib.contextmanager
-def ahead_of_other_programs() -> Iterator[None]:
-    schedule_all_threads(os.SCHED_RR, REALTIME_PRIORITY)
-    try:
-        yield
-    finally:
-        schedule_all_threads(os.SCHED_OTHER, 0)
-
-
-def time_in_turns(contenders: Sequence[measure.Contender], is_realtime: bool) -> dict[str, float]:
-    """Medians."""
-    times: dict[str, list[float]] = {contender.name: [] for contender in contenders}
-    for contender in contenders:
-        repeat_for(contender, WARM_SECONDS)
-    with ahead_of_other_programs() if is_realtime else contextlib.nullcontext():
-        for _ in range(TURNS):
-            for contender in contenders:
-                time.sleep(SETTLE_SECONDS)
-                times[contender.name] += repeat_for(contender, SECONDS_PER_TURN)
-    return {name: statistics.median(each) for name, each in times.items()}
-
-
 def prepare(
     row: Row, arguments: argparse.Namespace, has_peers: bool
 ) -> tuple[list[measure.Contender], int, float]:
@@ -165,7 +115,7 @@ def run_row(row: Row, arguments: argparse.Namespace, variants: dict[str, pl.Devi
     for name, device in {} if row.is_neighbour else variants.items():
         with device:
             contenders.append(replace(prepare(row, arguments, has_peers=False)[0][0], name=name))
-    seconds = time_in_turns(contenders, arguments.realtime)
+    seconds = cpu_timing.time_in_turns(contenders, arguments.realtime)
     moved = moved if row.is_memory_bound else 0
     return Result(row.name, row.sizes, seconds, row.target, row.is_neighbour, flops, moved)
 
@@ -218,7 +168,7 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"--{option} is at least 1, not {getattr(arguments, option)}")
     if arguments.realtime:
         try:
-            with ahead_of_other_programs():
+            with cpu_timing.ahead_of_other_programs():
                 pass
         except PermissionError:
             parser.error("--realtime needs root, or a real-time priority limit (ulimit -r) of 10")

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cpu_timing
 import numpy as np
 import torch
 from measure import Contender, time_in_turns
@@ -164,7 +165,8 @@ def measure(name: str, place: str) -> None:
     warm_until = time.perf_counter() + WARM_SECONDS
     while time.perf_counter() < warm_until:
         own().wait()
-    times = time_in_turns([Contender("Plait", own, pl.synchronize), *contenders])
+    time_all = time_in_turns if on_gpu else cpu_timing.time_in_turns
+    times = time_all([Contender("Plait", own, pl.synchronize), *contenders])
     print(f"{name}: {launched} kernels a step; the losses differ by at most {gap:.1e}")
     for who, seconds in times.items():
         peak = f"  peak {peaks[who] / 2**20:.1f} MiB" if who in peaks else ""
