@@ -295,7 +295,6 @@ void write_kernel(const Matmul& matmul, const Tiling& tiling, Program& program) 
   writer.launch(matmul.batch * row_tiles * column_tiles);
 }
 
-/// The largest of the device's products that holds both operands exactly.
 /// Lines that start in the middle of a cache's sectors take nearly twice as long to fetch. An
 /// operand that many tiles read is worth copying into lines that do not.
 Expression with_aligned_lines(Expression operand, const Panel& panel, std::int64_t rereads,
@@ -329,6 +328,7 @@ void build(Matmul matmul, const Tiling& tiling, Program& program) {
   write_kernel(matmul, tiling, program);
 }
 
+/// The best fitting of the device's products that hold both operands exactly.
 const hal::MatrixProduct* product_for(const Matmul& matmul, const hal::Caps& caps) {
   const auto volume = [](const hal::MatrixProduct& p) { return p.rows * p.columns * p.depth; };
   // The arrangements are made for this shape. Larger fragments leave room for too few of them.
