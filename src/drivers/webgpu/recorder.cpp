@@ -1,5 +1,6 @@
 #include "drivers/webgpu/recorder.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/layout.hpp"
@@ -12,6 +13,9 @@ namespace {
 // one makes a desktop's watchdog reset the GPU.
 constexpr int most_commands = 32;
 constexpr std::size_t most_touched_bytes = std::size_t{64} << 20;
+// The device pauses between submissions, for up to 50 µs on an H200. While it has work queued, this
+// many large commands can share one.
+constexpr std::size_t most_large_commands = 4;
 
 // These bound the memory that wgpu holds for work that has not run.
 constexpr std::size_t most_batches_in_flight = 64;
@@ -50,8 +54,10 @@ c::Buffer* Recorder::use(const hal::Binding& binding) {
 }
 
 void Recorder::count_command() {
-  if (++commands_ >= most_commands || touched_bytes_ + written_bytes_ >= most_touched_bytes)
-    submit();
+  ++commands_;
+  const bool can_wait = std::cmp_less(commands_, std::min(in_flight_.size(), most_large_commands));
+  const std::size_t bytes = written_bytes_ + (can_wait ? 0 : touched_bytes_);
+  if (commands_ >= most_commands || bytes >= most_touched_bytes) submit();
 }
 
 // A write lands ahead of the open batch, so a batch that uses the buffer must go first.
