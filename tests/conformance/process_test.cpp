@@ -56,5 +56,16 @@ CONFORMANCE(Process, ExitsWithWorkQueuedAndArraysInGlobals) {
   EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
 }
 
+CONFORMANCE(Process, ExitsWhileALargeArrayLives) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto leave = [] {
+    // OpenGL takes memory of this size from another library.
+    static const Array large = upload(std::vector<double>(std::size_t{1} << 22, 3));
+    eval(large);
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -26,11 +26,9 @@ AtExit::AtExit(std::function<void()> action)
     : action_(std::move(action)), fork_generation_(fork_generation()) {
   const std::lock_guard lock(pending().mutex);
   pending().actions.push_back(this);
-  come_first();
+  // Handlers run in the reverse of the order in which they were registered.
+  std::atexit(run_all);
 }
-
-// Handlers run in the reverse of the order in which they were registered.
-void AtExit::come_first() { std::atexit(run_all); }
 
 AtExit::~AtExit() {
   const std::lock_guard lock(pending().mutex);

@@ -14,9 +14,6 @@ class AtExit {
   AtExit(const AtExit&) = delete;
   AtExit& operator=(const AtExit&) = delete;
 
-  /// Puts every action ahead of the teardown of a library that was started after it was made.
-  static void come_first();
-
  private:
   static void run_all();
 

@@ -30,7 +30,7 @@ Context::Context(EglDevice device, Flavour flavour)
       return start.set_exception(std::current_exception());
     }
     start.set_value();
-    serve(*api);
+    serve(*current, *api);
   });
   try {
     started.get();
@@ -48,7 +48,16 @@ Context::~Context() {
   thread_.join();
 }
 
-void Context::serve(const Api& api) {
+void Context::lose_on_error(FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    const std::lock_guard lock(mutex_);
+    if (!lost_) lost_ = std::make_exception_ptr(DeviceLost(error.what()));
+  }
+}
+
+void Context::serve(EglContext& context, const Api& api) {
   std::vector<Task> batch;
   while (true) {
     std::unique_lock lock(mutex_);
@@ -57,19 +66,15 @@ void Context::serve(const Api& api) {
     has_work_.wait(lock, [&] { return is_stopping_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
     is_busy_ = true;
+    const bool leaves = is_exiting_;
     batch.swap(waiting_);
     lock.unlock();
     has_room_.notify_all();
-    for (const Task& task : batch) {
-      try {
-        task(api);
-      } catch (const Error& error) {
-        const std::lock_guard noting(mutex_);
-        if (!lost_) lost_ = std::make_exception_ptr(DeviceLost(error.what()));
-      }
-    }
+    lose_on_error([&] { context.enter(); });
+    for (const Task& task : batch) lose_on_error([&] { task(api); });
     batch.clear();
     api.Flush();  // The GPU starts on what it has while this thread waits for more.
+    if (leaves) context.leave();
   }
 }
 
@@ -79,8 +84,9 @@ void Context::post(Task task) {
   if (lost_) std::rethrow_exception(lost_);
   has_room_.wait(lock, [&] { return waiting_.size() < most_waiting_tasks; });
   waiting_.push_back(std::move(task));
-  lock.unlock();
   has_work_.notify_one();
+  // The driver may be torn down as soon as the caller returns.
+  if (is_exiting_) is_idle_.wait(lock, [&] { return waiting_.empty() && !is_busy_; });
 }
 
 void Context::discard(Task task) noexcept {
@@ -91,10 +97,11 @@ void Context::discard(Task task) noexcept {
   }
 }
 
-void Context::drain() {
-  call([](const Api& gl) { gl.Finish(); });
+void Context::prepare_to_exit() {
   std::unique_lock lock(mutex_);
-  is_idle_.wait(lock, [&] { return !is_busy_; });
+  is_exiting_ = true;
+  lock.unlock();
+  call([](const Api& gl) { gl.Finish(); });
 }
 
 void Context::call(FunctionRef<void(const Api&)> task) {

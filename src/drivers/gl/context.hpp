@@ -31,11 +31,13 @@ class Context {
   void post(Task task);
   /// Posts the release of an object, unless the context can no longer be used.
   void discard(Task task) noexcept;
-  /// Waits until the GPU has finished and the context's thread has left the driver.
-  void drain();
+  /// Waits until the GPU has finished. From then on the context is current only while it works:
+  /// NVIDIA's exit handler crashes on imported memory in a context that another thread holds.
+  void prepare_to_exit();
 
  private:
-  void serve(const Api& api);
+  void serve(EglContext& context, const Api& api);
+  void lose_on_error(FunctionRef<void()> work);
 
   Flavour flavour_;
   unsigned fork_generation_;
@@ -46,6 +48,7 @@ class Context {
   std::vector<Task> waiting_;
   std::exception_ptr lost_;
   bool is_busy_ = false;
+  bool is_exiting_ = false;
   bool is_stopping_ = false;
   std::thread thread_;
 };

@@ -144,9 +144,20 @@ EglContext::EglContext(EglDevice device, Flavour flavour) : display_(display_of(
 }
 
 EglContext::~EglContext() {
-  egl().make_current(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+  leave();
   egl().destroy_context(display_, context_);
   egl().release_thread();
+}
+
+void EglContext::enter() {
+  if (is_current_) return;
+  is_current_ = egl().make_current(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, context_) == EGL_TRUE;
+  if (!is_current_) fail<DeviceLost>("EGL has shut down (EGL error {:#x})", egl().error());
+}
+
+void EglContext::leave() {
+  egl().make_current(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+  is_current_ = false;
 }
 
 Procedure find_procedure(const char* name) { return egl().find(name); }

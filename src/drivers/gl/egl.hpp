@@ -18,7 +18,7 @@ using EglDevice = void*;
 
 [[nodiscard]] bool is_software(EglDevice device);
 
-/// A context with compute shaders, current on the thread that makes it for as long as it lives.
+/// A context with compute shaders, current on the thread that makes it, and used by no other.
 class EglContext {
  public:
   /// Throws `BackendUnavailable`.
@@ -27,9 +27,14 @@ class EglContext {
   EglContext(const EglContext&) = delete;
   EglContext& operator=(const EglContext&) = delete;
 
+  /// Makes it current again after `leave`. Throws `DeviceLost`.
+  void enter();
+  void leave();
+
  private:
   void* display_;
   void* context_ = nullptr;
+  bool is_current_ = true;
 };
 
 using Procedure = void (*)();

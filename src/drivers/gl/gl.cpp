@@ -72,7 +72,7 @@ class Device final : public hal::Device {
   Device(EglDevice device, Flavour flavour)
       : context_(device, flavour),
         is_embedded_(flavour == Flavour::embedded),
-        drain_([this] { context_.drain(); }) {
+        drain_([this] { context_.prepare_to_exit(); }) {
     context_.call([&](const Api& gl) {
       caps_ = query_caps(gl);
       reorders_products_ = gl.is_nvidias();

@@ -8,7 +8,6 @@
 #include "base/format.hpp"
 #include "base/layout.hpp"
 #include "base/shared_library.hpp"
-#include "drivers/common/at_exit.hpp"
 
 namespace plait::drivers::gl {
 namespace {
@@ -43,7 +42,6 @@ struct Cuda {
     library.bind(share, "cuMemExportToShareableHandle");
     library.bind(release, "cuMemRelease");
     if (start(0) != 0) fail<BackendUnavailable>("CUDA does not start");
-    AtExit::come_first();
   }
 
   int (*start)(unsigned flags) = nullptr;
