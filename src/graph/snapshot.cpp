@@ -11,7 +11,7 @@ namespace {
 
 using State = Node::State;
 
-constexpr Slot directly_searched = 24;
+constexpr Slot directly_searched = 8;
 
 void unclaim(Node& node) {
   node.state.store(State::pending, std::memory_order_release);
@@ -121,13 +121,12 @@ Slot Snapshot::find(const Node& node) const {
   for (Slot slot = std::min(size(), directly_searched); slot-- > 0;) {
     if (entries_[slot].node.get() == &node) return slot;
   }
-  const auto found = later_slots_.find(&node);
-  return found == later_slots_.end() ? -1 : found->second;
+  return later_slots_.find(&node);
 }
 
 Slot Snapshot::append(Node& node, Kind kind) {
   const Slot slot = size();
-  if (slot >= directly_searched) later_slots_.emplace(&node, slot);
+  if (slot >= directly_searched) later_slots_.add(&node, slot);
   entries_.push_back({NodeRef(&node), kind});
   return slot;
 }
@@ -186,7 +185,7 @@ void Snapshot::clear() {
   }
   entries_.clear();
   edges_.clear();
-  if (!later_slots_.empty()) later_slots_.clear();
+  later_slots_.clear();
 }
 
 Digest Snapshot::digest() {

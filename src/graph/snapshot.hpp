@@ -1,10 +1,10 @@
 #pragma once
 
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "base/hash.hpp"
+#include "base/pointer_index.hpp"
 #include "graph/node.hpp"
 
 namespace plait::graph {
@@ -93,7 +93,7 @@ class Snapshot {
   std::vector<Entry> entries_;
   std::vector<Slot> edges_;
   std::vector<Visit> path_;
-  std::unordered_map<const Node*, Slot> later_slots_;  // the first few are searched directly
+  PointerIndex later_slots_;  // the first few are searched directly
   Fingerprint print_;
   Purpose purpose_ = Purpose::evaluating;
 };
