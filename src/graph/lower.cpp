@@ -89,8 +89,11 @@ class Lowering {
     std::vector<TermId> operands;
     switch (graph_.kind(slot)) {
       case Kind::reshape: return element(inputs[0], at);
-      case Kind::view:
-        return element(inputs[0], through_view(slot, inputs.subspan(1), node.shape, at));
+      case Kind::view: {
+        TermId value = element(inputs[0], through_view(slot, inputs.subspan(1), node.shape, at));
+        for (const Slot index : inputs.subspan(1)) value = with_checks(value, element(index, at));
+        return value;
+      }
       case Kind::elementwise:
         for (const Slot input : inputs) operands.push_back(element(input, at));
         break;
@@ -120,6 +123,24 @@ class Lowering {
       default: break;
     }
     return add(std::move(term));
+  }
+
+  /// `value`, made to need the bounds checks beneath `index`. It would not if it were picked from
+  /// elements that are all one, such as a constant's.
+  [[gnu::noinline]] TermId with_checks(TermId value, TermId index) {
+    static constexpr kernels::Elementwise first{
+        "checked", [](const kernels::Elements& in) { return in[0]; }, 0};
+    const std::vector<bool> checked = expression_.sources_of(index);
+    const std::vector<bool> needed = expression_.sources_of(value);
+    for (TermId id = 0; id <= index; ++id) {
+      const kernels::Elementwise* function = expression_.terms[id].function;
+      if (!checked[id] || needed[id] || function == nullptr || !function->may_fault) continue;
+      value = add({.kind = Term::Kind::apply,
+                   .dtype = expression_.terms[value].dtype,
+                   .operands = {value, id},
+                   .function = &first});
+    }
+    return value;
   }
 
   /// The position in a view's source of the view's element `at`.

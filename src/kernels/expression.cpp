@@ -18,9 +18,9 @@ void for_each_affine(AnyExpression& expression, const Visit& visit) {
 }
 
 template <class Visit>
-void for_each_dependency(Term& term, const Visit& visit) {
-  for (TermId& operand : term.operands) visit(operand);
-  for (Affine::Part& part : term.at.parts) visit(part.term);
+void for_each_dependency(auto& term, const Visit& visit) {
+  for (auto& operand : term.operands) visit(operand);
+  for (auto& part : term.at.parts) visit(part.term);
 }
 
 template <class Visit>
@@ -29,6 +29,12 @@ void for_each_root(Expression& expression, const Visit& visit) {
   for (Store& store : expression.stores) {
     visit(store.value);
     for (Affine::Part& part : store.at.parts) visit(part.term);
+  }
+}
+
+void mark_dependencies(std::span<const Term> terms, std::vector<bool>& marks) {
+  for (std::size_t id = terms.size(); id-- > 0;) {
+    if (marks[id]) for_each_dependency(terms[id], [&](TermId source) { marks[source] = true; });
   }
 }
 
@@ -97,13 +103,17 @@ void Expression::move_axes(std::vector<Axis> new_axes, std::span<const int> plac
   axes = std::move(new_axes);
 }
 
+std::vector<bool> Expression::sources_of(TermId term) const {
+  std::vector<bool> marks(terms.size());
+  marks[term] = true;
+  mark_dependencies(terms, marks);
+  return marks;
+}
+
 void Expression::prune() {
   std::vector<bool> needed(terms.size());
-  const auto need = [&](TermId id) { needed[id] = true; };
-  for_each_root(*this, need);
-  for (std::size_t id = terms.size(); id-- > 0;) {
-    if (needed[id]) for_each_dependency(terms[id], need);
-  }
+  for_each_root(*this, [&](TermId id) { needed[id] = true; });
+  mark_dependencies(terms, needed);
   std::vector<TermId> new_ids(terms.size());
   const auto renumber = [&](TermId& id) { id = new_ids[id]; };
   std::vector<Term> old_terms = std::exchange(terms, {});

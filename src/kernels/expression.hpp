@@ -120,6 +120,8 @@ struct Expression {
 
   /// Drops axes of extent 1 and merges neighbours within a group that every index treats as one.
   void collapse();
+  /// Marks `term` and every term that it is computed from.
+  [[nodiscard]] std::vector<bool> sources_of(TermId term) const;
   /// Drops the terms that neither `value` nor a store needs.
   void prune();
   /// Moves axis `i` to `places[i]` among `new_axes`, or drops it for -1.

@@ -68,6 +68,22 @@ CONFORMANCE(Gather, AnIndexOutOfRangeSpoilsOnlyItsResult) {
   fails(nn::cross_entropy(x, upload({0, 2, 1}, int32)), "cross_entropy: 2 ");
 }
 
+CONFORMANCE(Gather, AnIndexIsCheckedWhereEveryChoiceIsTheSame) {
+  const auto fails = [](const Array& result) {
+    return raises<IndexError>([&] { result.wait(); }, {"3 is out of range"});
+  };
+  const Array good = upload({0, 2}, int32);
+  const Array bad = upload({0, 3}, int32);
+  for (const Array& x : {ones({3, 2}), broadcast_to(upload({1, 1}), {3, 2})}) {
+    EXPECT_TRUE(equal(take(x, good, {0}), Tensor{{2, 2}, {1, 1, 1, 1}}));
+    EXPECT_TRUE(fails(take(x, bad, {0})));
+    EXPECT_TRUE(fails(sum(x(bad) * 2)));
+    EXPECT_TRUE(fails(matmul(x(bad), upload({1, 1}))));
+    EXPECT_TRUE(fails(x(take(upload({0, 1, 2}, int32), bad))));
+    EXPECT_TRUE(fails(x(SliceAt{integers({}, {3}), 1})));
+  }
+}
+
 CONFORMANCE(Gather, SubscriptsPlaceTheirAxesAsNumPyDoes) {
   const Array x = upload(digits({2, 3, 4}));
   const Array two = integers({2}, {1, 0});
