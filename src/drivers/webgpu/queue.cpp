@@ -30,19 +30,18 @@ class Reader {
 
  private:
   const void* map(std::size_t bytes) {
-    // The answer comes on whichever thread polls the device next.
-    std::atomic<std::uint32_t> status{0};
+    status_ = 0;
     const auto answer = [](std::uint32_t outcome, c::Text, void* result, void*) {
       *static_cast<std::atomic<std::uint32_t>*>(result) = outcome;
     };
     context_.api.map(staging_.get(), c::usage::map_read, 0, bytes,
-                     {.function = answer, .first = &status});
-    while (status == 0) {
+                     {.function = answer, .first = &status_});
+    while (status_ == 0) {
       context_.api.poll(context_.device.get(), 0, nullptr);
-      if (status == 0) std::this_thread::yield();
+      if (status_ == 0) std::this_thread::yield();
     }
     context_.check("a download");
-    if (status != c::success) fail<DeviceLost>("webgpu: a buffer could not be read back");
+    if (status_ != c::success) fail<DeviceLost>("webgpu: a buffer could not be read back");
     return context_.api.mapped_range(staging_.get(), 0, bytes);
   }
 
@@ -50,6 +49,8 @@ class Reader {
   Recorder& recorder_;
   c::Owned<c::Buffer> staging_;
   std::size_t capacity_ = 0;
+  /// Of the mapping. The answer comes on whichever thread polls the device next.
+  std::atomic<std::uint32_t> status_;
 };
 
 class Event final : public hal::Event {
