@@ -129,6 +129,15 @@ void write_tile(Writer& writer, const Stencil& stencil, Tile tile, const Values&
   }
 }
 
+/// How many loads a thread can make in the time that memory takes to deliver its share of the
+/// input. Narrow floats must be widened too.
+double hidden_loads(const Stencil& stencil, Tile tile) {
+  const double share = static_cast<double>(tile.rows * stencil.rows.stride) *
+                       static_cast<double>(tile.columns * stencil.columns.stride);
+  const bool is_narrow = is_narrow_float(stencil.input.terms[stencil.input.value].dtype);
+  return share * (is_narrow ? 2 : 2.5);
+}
+
 void offer_tile(const Stencil& stencil, Tile tile, Program& program, Candidates& candidates) {
   const std::int64_t taps = stencil.rows.taps * stencil.columns.taps;
   if (taps * tile.outputs() > most_unrolled) return;
@@ -136,9 +145,10 @@ void offer_tile(const Stencil& stencil, Tile tile, Program& program, Candidates&
   const std::int64_t across = ceil_div(stencil.columns.output, tile.columns);
   const std::int64_t runs = stencil.channels / tile.lanes;
   const std::int64_t threads = stencil.batch * down * across * runs;
-  const std::size_t loads =
-      footprint(stencil.rows, tile.rows).size() * footprint(stencil.columns, tile.columns).size() +
-      (stencil.filter ? taps : 0);
+  const std::size_t inputs =
+      footprint(stencil.rows, tile.rows).size() * footprint(stencil.columns, tile.columns).size();
+  const double loads = std::max(static_cast<double>(inputs + (stencil.filter ? taps : 0)),
+                                hidden_loads(stencil, tile));
   // A large tile loads less, but leaves fewer threads to hide the latency of memory.
   const double crowding = tile.outputs() > 32 ? 2 : 1;
   const std::int64_t occupied = std::max(threads, std::int64_t{512} * program.caps().compute_units);
@@ -152,7 +162,7 @@ void offer_tile(const Stencil& stencil, Tile tile, Program& program, Candidates&
       write_tile(writer, stencil, tile, unravel(writer, thread, {down, across, runs}));
     });
   };
-  candidates.push_back({crowding * static_cast<double>(loads * occupied), build});
+  candidates.push_back({crowding * loads * static_cast<double>(occupied), build});
 }
 
 /// The form for windows of any size: each output is a row, and its taps are the columns.
@@ -189,7 +199,7 @@ void build(Problem problem, Program& program) {
   Candidates candidates;
   cpu::offer_stencil(stencil, program, candidates);
   // Tall tiles, since neighbours along a row already share their inputs through the cache.
-  for (const auto& [rows, columns] : {std::pair{1, 1}, {2, 2}, {4, 1}, {4, 2}, {1, 4}}) {
+  for (const auto& [rows, columns] : {std::pair{1, 1}, {1, 2}, {2, 2}, {4, 1}, {4, 2}, {1, 4}}) {
     if (rows > stencil.rows.output || (columns == 4 && stencil.rows.output > 1)) continue;
     offer_tile(stencil, {rows, columns, lanes}, program, candidates);
   }
