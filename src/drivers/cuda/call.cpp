@@ -9,7 +9,6 @@ namespace {
 
 EncodedTensorMap encode(const hal::TensorMap& map, DevicePointer buffer) {
   constexpr std::size_t most_axes = 5;
-  constexpr int promote_256_bytes = 3;
   const std::size_t size = size_of(map.dtype);
   std::array<std::uint64_t, most_axes> sizes{};
   std::array<std::uint64_t, most_axes> strides{};
@@ -31,15 +30,18 @@ EncodedTensorMap encode(const hal::TensorMap& map, DevicePointer buffer) {
   // 1, 2 and 4 bytes, and 0 to 3 for no swizzle and 32, 64 and 128 bytes.
   const int data_type = size == 8 ? 4 : std::countr_zero(size);
   const int swizzle = std::bit_width(static_cast<unsigned>(map.swizzle_bytes / 32));
+  // The cache is asked for 256 bytes at a time (code 3). Where lines straddle its 32-byte sectors,
+  // that makes a product up to a third slower than 64 at a time (code 1).
+  const int promotion = strides[1] % 32 == 0 ? 3 : 1;
   EncodedTensorMap encoded{};
   const auto rank = static_cast<std::uint32_t>(map.sizes.size());
   const DevicePointer first = buffer + map.offset * size;
   check(map.windows.empty()
             ? api().encode_tiled(&encoded, data_type, rank, first, sizes.data(), &strides[1],
-                                 tile.data(), steps.data(), 0, swizzle, promote_256_bytes, 0)
+                                 tile.data(), steps.data(), 0, swizzle, promotion, 0)
             : api().encode_windows(&encoded, data_type, rank, first, sizes.data(), &strides[1],
                                    lower.data(), upper.data(), tile[0], tile[1], steps.data(), 0,
-                                   swizzle, promote_256_bytes, 0),
+                                   swizzle, promotion, 0),
         "describing a tensor");
   return encoded;
 }

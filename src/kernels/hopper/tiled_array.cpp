@@ -68,14 +68,17 @@ std::optional<TiledArray> as_tiled(const Expression& operand, MatrixGroups group
 }
 
 TiledArray copy_as_tiled(Expression operand, MatrixGroups groups, Dtype dtype, Program& program) {
-  const std::int64_t pitch = round_up(operand.extent(groups.line), stride_unit(dtype));
+  // Whole lines of the cache are fetched fastest, but would mostly pad a short row.
+  const std::int64_t whole = line_bytes / static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t length = operand.extent(groups.line);
+  const std::int64_t pitch = round_up(length, length > whole ? whole : stride_unit(dtype));
   const TiledArray::Side lines{operand.extent(groups.lines), pitch};
   const TiledArray::Side stack{operand.extent(groups.stack), lines.extent * pitch};
   const TiledArray array{program.scratch(dtype, stack.extent * stack.stride),
                          dtype,
                          0,
                          groups.line,
-                         operand.extent(groups.line),
+                         length,
                          lines,
                          {stack}};
   Affine at = operand.flat_index(groups.line);
