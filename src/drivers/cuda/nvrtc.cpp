@@ -91,7 +91,8 @@ const Api& api() {
   static const auto* const library = new SharedLibrary(SharedLibrary::open(
       "NVRTC", "NVRTC, from the CUDA toolkit or `pip install nvidia-cuda-nvrtc`,",
       candidate_paths(newest_usable_major())));
-  static std::atomic<const Api*> current = new Api(bind(*library));
+  static const Api first = bind(*library);
+  static std::atomic<const Api*> current = &first;
   if (is_torn_down) {
     current = new Api(bind(library->fresh_copy("nvrtcVersion")));
     is_torn_down = false;
