@@ -80,7 +80,13 @@ def test_missing_tools_and_parts_are_named(command):
     words = ["synth", DOT, "-o", "out", "--part"]
     assert "apt install yosys" in command.failure(*words, "ice40-hx8k", env={"PATH": ""})
     assert "ice40-up5k" in command.failure(*words, "xc7", status=2)
-    assert "apt install verilator" in command.failure(
-        "eval", "ones(2)", "--device", "fpga", env={"PATH": ""}
-    )
-    assert "no board has been tried" in command.output("devices")
+
+
+def test_the_device_names_what_it_lacks(command):
+    refusal = command.failure("eval", "ones(2)", "--device", "fpga", env={"PATH": ""})
+    backends = json.loads(command.output("backends", "--json"))
+    if next(each["built"] for each in backends if each["name"] == "fpga"):
+        assert "apt install verilator" in refusal
+        assert "no board has been tried" in command.output("devices")
+    else:
+        assert "left out of this build" in refusal
