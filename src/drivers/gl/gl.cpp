@@ -72,7 +72,7 @@ class Device final : public hal::Device {
   Device(EglDevice device, Flavour flavour)
       : context_(device, flavour),
         is_embedded_(flavour == Flavour::embedded),
-        drain_([this] { context_.prepare_to_exit(); }) {
+        at_exit_([this] { context_.prepare_to_exit(); }) {
     context_.call([&](const Api& gl) {
       caps_ = query_caps(gl);
       reorders_products_ = gl.is_nvidias();
@@ -109,7 +109,7 @@ class Device final : public hal::Device {
   bool reorders_products_ = false;
   hal::Caps caps_;
   std::array<std::int64_t, 3> max_group_size_{};
-  AtExit drain_;
+  AtExit at_exit_;
 };
 
 class Driver final : public hal::Driver {
