@@ -11,9 +11,11 @@ namespace {
 using namespace nb::literals;
 
 /// Python's objects are attributes of the instance, where the garbage collector sees them:
-/// `__wrapped__`, `_keys`, which numbers the forms of arguments, and `_results`, a list of nests.
+/// `__wrapped__`, `_keys`, which numbers the forms of arguments, and `_results`, the numbered
+/// nests.
 struct Captured {
   Recordings recordings;
+  std::size_t runs = 0;  // of the function itself
 };
 
 /// The handles in a nest, and a hashable account of all else about it.
@@ -44,7 +46,7 @@ struct Parts {
 };
 
 Recordings::Results record(nb::handle self, nb::handle arguments, nb::handle form,
-                           std::span<Array> stand_ins) {
+                           std::span<Array> stand_ins, const std::string& run) {
   const nb::object own = with_arrays(arguments, stand_ins);
   const nb::object returned = self.attr("__wrapped__")(*nb::tuple(own[0]), **nb::dict(own[1]));
   const Parts after(own);
@@ -55,10 +57,9 @@ Recordings::Results record(nb::handle self, nb::handle arguments, nb::handle for
     stand_ins[index] = *after.handles[index];
 
   Recordings::Results results;
-  auto stored = nb::cast<nb::list>(self.attr("_results"));
-  results.structure = std::to_string(stored.size());
+  results.structure = run;
   results.arrays = arrays_in(checked_result(returned, "capture"));
-  stored.append(form_of(returned));
+  self.attr("_results")[run.c_str()] = form_of(returned);
   return results;
 }
 
@@ -68,10 +69,20 @@ nb::object call(nb::pointer_and_handle<Captured> self, const nb::args& positiona
   const Parts parts(arguments);
   const nb::object keys = self.h.attr("_keys");
   const auto key = nb::cast<std::size_t>(keys.attr("setdefault")(parts.form, nb::len(keys)));
-  Recordings::Results results = self.p->recordings.call(
-      parts.handles, std::to_string(key),
-      [&](std::span<Array> stand_ins) { return record(self.h, arguments, parts.form, stand_ins); });
-  return with_arrays(self.h.attr("_results")[std::stoul(results.structure)], results.arrays);
+  const Recordings& recordings = self.p->recordings;
+  const std::size_t recorded = recordings.size();
+  std::string run;
+  Recordings::Results results =
+      recordings.call(parts.handles, std::to_string(key), [&](std::span<Array> stand_ins) {
+        run = std::to_string(self.p->runs++);
+        return record(self.h, arguments, parts.form, stand_ins, run);
+      });
+  const nb::object nests = self.h.attr("_results");
+  // Where the function ran but was not recorded, as under a gradient, no replay needs its nest.
+  const bool is_spent = run == results.structure && recordings.size() == recorded;
+  const nb::object nest =
+      is_spent ? nests.attr("pop")(run.c_str()) : nb::object(nests[results.structure.c_str()]);
+  return with_arrays(nest, results.arrays);
 }
 
 nb::object captured(const nb::callable& function) {
@@ -79,7 +90,7 @@ nb::object captured(const nb::callable& function) {
   nb::module_::import_("functools")
       .attr("update_wrapper")(self, function, "updated"_a = nb::tuple());
   self.attr("_keys") = nb::dict();
-  self.attr("_results") = nb::list();
+  self.attr("_results") = nb::dict();
   return self;
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 using StorageRef = Ref<runtime::Storage>;
 
-thread_local bool is_recording = false;
+thread_local RecordingScope* open_scope = nullptr;
 
 /// Adds the elementwise work on fixed arrays that varying work reads, such as a batch norm's scale.
 /// What is larger than its sources, such as unpacked weights, is better recomputed than read.
@@ -67,12 +67,16 @@ void evaluate_what_is_fixed(std::span<const NodeRef> roots, const hal::Caps& cap
 
 }  // namespace
 
-RecordingScope::RecordingScope() { is_recording = true; }
-RecordingScope::~RecordingScope() { is_recording = false; }
-bool RecordingScope::is_active() { return is_recording; }
+RecordingScope::RecordingScope() { open_scope = this; }
+RecordingScope::~RecordingScope() { open_scope = nullptr; }
+bool RecordingScope::is_active() { return open_scope != nullptr; }
+
+void RecordingScope::note_refused_move() {
+  if (is_active()) open_scope->has_refused_move_ = true;
+}
 
 void refuse_read_while_recording() {
-  if (!is_recording) {
+  if (!RecordingScope::is_active()) {
     fail<ValueError>(
         "capture: the array was made while a function was recorded and has no value; return it "
         "from the function");

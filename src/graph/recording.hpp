@@ -20,6 +20,13 @@ class RecordingScope {
   RecordingScope& operator=(const RecordingScope&) = delete;
 
   [[nodiscard]] static bool is_active();
+
+  /// Fallback cannot move a value that depends on a placeholder, and tells the scope that it tried.
+  static void note_refused_move();
+  [[nodiscard]] bool has_refused_move() const { return has_refused_move_; }
+
+ private:
+  bool has_refused_move_ = false;
 };
 
 /// Throws the `ValueError` for a value that is asked for while it depends on a placeholder.

@@ -220,7 +220,13 @@ NodeRef moved_to(const NodeRef& node, Device device) {
 }
 
 NodeRef brought_to(const NodeRef& node, const Device& device) {
-  NodeRef moved = moved_to(node, device);
+  NodeRef moved;
+  try {
+    moved = moved_to(node, device);
+  } catch (const ValueError&) {
+    RecordingScope::note_refused_move();
+    throw;
+  }
   const bool rises = moved->device.is_automatic() && moved->is_ready() && !moved->is_pinned &&
                      draws_work_from(*moved, current(*node));
   if (rises) succeed(current(*node), moved);

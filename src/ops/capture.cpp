@@ -20,7 +20,8 @@ namespace {
 using graph::NodeRef;
 
 struct Recorded {
-  /// Its outputs are the results, then the new value of each argument in `assigned`.
+  /// Its outputs are the results, then the new value of each argument in `assigned`. Null if
+  /// fallback takes part of the work to another device, so that the function has to be called.
   std::unique_ptr<graph::Recording> recording;
   std::vector<std::size_t> assigned;
   std::string structure;
@@ -85,10 +86,15 @@ Recorded record(std::span<const NodeRef> arguments, Recordings::Function functio
   Recorded recorded;
   std::vector<NodeRef> outputs;
   {
-    const graph::RecordingScope scope;
-    Recordings::Results results = function(stand_ins);
-    recorded.structure = std::move(results.structure);
-    for (const Array& result : results.arrays) outputs.push_back(ops::node_of(result));
+    graph::RecordingScope scope;
+    try {
+      Recordings::Results results = function(stand_ins);
+      recorded.structure = std::move(results.structure);
+      for (const Array& result : results.arrays) outputs.push_back(ops::node_of(result));
+    } catch (...) {  // A binding may have wrapped the refusal in an exception of its own.
+      if (!scope.has_refused_move()) throw;
+    }
+    if (scope.has_refused_move()) return {};
   }
   const ops::Operation operation("capture");
   for (std::size_t index = 0; index < arguments.size(); ++index) {
@@ -165,6 +171,7 @@ Recordings::Results Recordings::call(std::span<Array* const> arguments, std::str
     const Device device = place_of(values);
     try {
       const Recorded& recorded = state_->find_or_record(values, key, function);
+      if (!recorded.recording) break;
       const ops::Operation operation("capture");
       outputs =
           runtime::Device::of(device).attempt([&] { return recorded.recording->replay(values); });
@@ -179,6 +186,7 @@ Recordings::Results Recordings::call(std::span<Array* const> arguments, std::str
       for (Array& each : moved) moved_handles.push_back(&each);
     }
   }
+  if (found == nullptr) return call_inline(arguments, function);
   const Recorded& recorded = *found;
   const std::size_t count = outputs.size() - recorded.assigned.size();
   Results results{{}, recorded.structure};

@@ -161,6 +161,28 @@ TEST(Rescue, WhatADeviceLacksGoesToOneThatHasIt) {
   EXPECT_EQ(order.fallbacks[1].cause, Cause::unsupported);
 }
 
+TEST(Rescue, ACapturedFunctionFollowsAnArrayThatDidNotFit) {
+  const Device small = simulate({.memory = 64 << 10});
+  const AutomaticOrder order({small, "cpu"});
+  const Array weights = large_upload();
+  const auto step = capture([&](Array& x) {
+    x = x + 1;
+    return x * weights(range(0, 2));
+  });
+  Array x = upload({1, 2});
+  EXPECT_TRUE(equal(step(x), {14, 21}));
+  EXPECT_TRUE(equal(step(x), {21, 28}));
+  EXPECT_EQ(x.device(), small);
+}
+
+TEST(Rescue, ACapturedFunctionFollowsADtypeThatItsDeviceLacks) {
+  const AutomaticOrder order({simulate({.limits = "webgpu"}), "cpu"});
+  const auto tenth = capture([](const Array& x) { return astype(x, float64) * 0.1; });
+  EXPECT_TRUE(equal(tenth(upload({1, 2})), {0.1, 0.2}));
+  const auto reads = capture([](const Array& x) { return x * sum(x).item<float>(); });
+  EXPECT_TRUE(raises<ValueError>([&] { return reads(upload({1, 2})); }, {"needs the value"}));
+}
+
 TEST(Rescue, AKernelsOwnErrorFollowsItsResult) {
   const Device gpu = simulate();
   const AutomaticOrder order({gpu, "cpu"});

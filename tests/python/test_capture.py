@@ -62,3 +62,29 @@ def test_a_captured_method_and_its_collection():
     del Model
     gc.collect()
     assert model() is None
+
+
+def test_a_call_that_is_not_recorded_keeps_nothing():
+    class Note(str):
+        pass
+
+    notes = weakref.WeakSet()
+
+    @pl.capture
+    def square(x):
+        notes.add(note := Note())
+        return x * x, note
+
+    for value in 1.0, 2.0:
+        assert pl.grad(lambda x: square(x)[0])(pl.asarray(value)).item() == 2 * value
+    assert not notes
+
+
+def test_work_that_falls_back_runs_uncaptured():
+    pl.set_device_order([pl.simulate(limits="webgpu"), "cpu"])
+    try:
+        third = pl.capture(lambda x: {"y": pl.astype(x, pl.float64) / 3})
+        for value in 1.0, 2.0:
+            assert third(pl.asarray(value, device="auto"))["y"].item() == value / 3
+    finally:
+        pl.set_device_order([])
