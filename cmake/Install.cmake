@@ -23,7 +23,11 @@ install(FILES "${PROJECT_BINARY_DIR}/plait-config.cmake"
 
 file(RELATIVE_PATH prefix_from_pkgconfig "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_PREFIX}")
 if(plait_type STREQUAL "STATIC_LIBRARY")
-  set(static_dependencies "-lz -pthread -ldl")
+  set(link_flags "-lz -pthread -ldl")
+endif()
+if(PLAIT_SANITIZE)
+  target_link_options(plait INTERFACE -fsanitize=${PLAIT_SANITIZE})
+  string(APPEND link_flags " -fsanitize=${PLAIT_SANITIZE}")
 endif()
 configure_file(cmake/plait.pc.in plait.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/plait.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -4,7 +4,7 @@ set(plait_test_environment
   "PLAIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache" PLAIT_VULKAN_VALIDATE=1)
 if(PLAIT_SANITIZE)
   list(APPEND plait_test_environment
-    "LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/support/drivers_leaks.txt"
+    "LSAN_OPTIONS=print_suppressions=0:suppressions=${PROJECT_SOURCE_DIR}/tests/support/drivers_leaks.txt"
     "TSAN_OPTIONS=die_after_fork=0:suppressions=${PROJECT_SOURCE_DIR}/tests/support/drivers_races.txt")
 endif()
 
@@ -23,5 +23,5 @@ if(PLAIT_BUILD_PYTHON)
   add_test(NAME pytest WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMAND "${Python_EXECUTABLE}" -m pytest -q "--junitxml=${plait_reports}/pytest.xml")
   set_tests_properties(pytest PROPERTIES
-    ENVIRONMENT "${plait_test_environment};PLAIT_BUILD_DIR=${PROJECT_BINARY_DIR}")
+    ENVIRONMENT "${plait_test_environment};PLAIT_BUILD_DIR=${PROJECT_BINARY_DIR};${plait_python_environment}")
 endif()

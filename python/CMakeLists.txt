@@ -20,9 +20,10 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(plait_python PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
 
-if(NOT CMAKE_CROSSCOMPILING AND NOT PLAIT_SANITIZE)
+if(NOT CMAKE_CROSSCOMPILING AND NOT PLAIT_SANITIZE MATCHES thread)
   add_custom_command(TARGET plait_python POST_BUILD
-    COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py" "${package}")
+    COMMAND "${CMAKE_COMMAND}" -E env ${plait_python_environment}
+      "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py" "${package}")
 endif()
 
 if(SKBUILD)

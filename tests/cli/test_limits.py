@@ -1,6 +1,7 @@
 """Input past each stated limit is refused within a cap on memory and processor time."""
 
 import io
+import os
 import resource
 import struct
 import zipfile
@@ -9,7 +10,9 @@ import pytest
 
 
 def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+    # AddressSanitizer reserves terabytes as it starts.
+    if "libasan" not in os.environ.get("LD_PRELOAD", ""):
+        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
 
