@@ -1,5 +1,5 @@
-// Estimates each tiling's time in cycles, from the rates of one multiprocessor. Over 119 shapes on
-// an H100, its choice is 3% slower than the best tiling on average, and 38% at worst.
+// Estimates each tiling's time in cycles, from the rates of one multiprocessor. They were fitted to
+// the times of 119 shapes on an H100.
 #include <algorithm>
 #include <array>
 
@@ -22,6 +22,7 @@ constexpr std::array tilings = std::to_array<Tiling>({
     {.warpgroups = 2, .blocks = 1, .columns = 128, .cluster = 2},
     {.warpgroups = 2, .blocks = 1, .columns = 128},
     {.warpgroups = 2, .blocks = 1, .columns = 64},
+    {.warpgroups = 1, .blocks = 1, .columns = 128, .cluster = 2},
     {.warpgroups = 1, .blocks = 1, .columns = 64},
 });
 
